@@ -1,0 +1,1 @@
+"""The C core, shipped as data so that exports can copy it."""

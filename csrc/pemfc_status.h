@@ -1,0 +1,17 @@
+/* Status bits of the voltage estimators. Zero is good. */
+#ifndef PEMFC_STATUS_H
+#define PEMFC_STATUS_H
+
+#define PEMFC_INPUT_NAN 0x0001u          /* an input is NaN; its last good value is held */
+#define PEMFC_INPUT_INFINITE 0x0002u     /* an input is infinite; its last good value is held */
+#define PEMFC_INPUT_IMPOSSIBLE 0x0004u   /* an input is physically impossible; its last good value is held */
+#define PEMFC_INPUT_UNTRAINED 0x0008u    /* an input is outside the trained range */
+#define PEMFC_VOLTAGE_ABSENT 0x0010u     /* the voltage was not measured */
+#define PEMFC_VOLTAGE_IMPOSSIBLE 0x0020u /* the voltage is infinite or physically impossible */
+#define PEMFC_VOLTAGE_STUCK 0x0040u      /* the voltage stays the same while the load changes */
+#define PEMFC_VOLTAGE_OUTLIER 0x0080u    /* the voltage is far from the prediction */
+#define PEMFC_STARVED 0x0100u            /* the current is past what the oxygen supply can carry */
+#define PEMFC_PHYSICS_ONLY 0x0200u       /* the networks went wrong; the physics carries the prediction */
+#define PEMFC_REFIT_DUE 0x0400u          /* the stack has moved far from the fitted one */
+
+#endif

@@ -1,0 +1,1 @@
+"""Templates and start-up code for exports, shipped as data."""

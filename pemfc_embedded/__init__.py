@@ -1,0 +1,29 @@
+"""Fuel-cell voltage models for ECUs: fit in Python, run in C."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pemfc_embedded.errors import PemfcError as PemfcError
+    from pemfc_embedded.store import load as load
+    from pemfc_embedded.store import save as save
+
+# Names resolve on first use, so that stepping a model never pays for pandas or SciPy.
+_MODULE_OF = {
+    "PemfcError": "errors",
+    "load": "store",
+    "save": "store",
+}
+__all__ = sorted(_MODULE_OF)
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

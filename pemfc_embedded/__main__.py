@@ -1,0 +1,3 @@
+from pemfc_embedded.cli import main
+
+main()

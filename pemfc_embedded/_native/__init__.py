@@ -1,0 +1,1 @@
+"""Cython bindings: they check arguments and forward to the C core."""

@@ -1,0 +1,1 @@
+"""Writing and verifying C, ONNX and FMU exports."""

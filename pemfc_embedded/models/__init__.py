@@ -1,0 +1,1 @@
+"""Frozen, self-checking model data. Nothing here fits, saves or exports."""

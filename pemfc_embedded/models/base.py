@@ -1,0 +1,43 @@
+"""What every model has in common."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from pemfc_embedded.errors import PemfcError
+
+Float32: TypeAlias = NDArray[np.float32]
+Float64: TypeAlias = NDArray[np.float64]
+UInt32: TypeAlias = NDArray[np.uint32]
+
+NativeFields: TypeAlias = Mapping[str, "int | Float32 | UInt32 | NativeFields | list[NativeFields]"]
+"""A C model struct by field name: sizes, weight arrays, nested structs and arrays of structs."""
+
+
+class Model(Protocol):
+    """A frozen dataclass of numbers, text, arrays, tuples, dicts and more such dataclasses."""
+
+    kind: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def native(self) -> NativeFields:
+        """The fields of the C struct `pemfc_<kind>_model`, for the bindings and the exports alike."""
+
+
+def require(condition: bool | np.bool_, problem: str) -> None:
+    if not condition:
+        raise PemfcError(f"The model is inconsistent: {problem}.")
+
+
+def require_array(
+    name: str, array: np.ndarray, shape: tuple[int | None, ...], dtype: DTypeLike = np.float32
+) -> None:
+    """Check an array before C sees it, and freeze it. None in `shape` stands for any length."""
+    require(array.dtype == dtype, f"{name} holds {array.dtype}, not {np.dtype(dtype)}")
+    fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+    require(fits, f"{name} has shape {array.shape}, not {shape}")
+    require(array.flags.c_contiguous, f"{name} is not contiguous")
+    require(np.isfinite(array).all(), f"{name} is not finite")
+    array.flags.writeable = False

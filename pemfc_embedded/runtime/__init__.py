@@ -1,0 +1,1 @@
+"""Models at work, one sample at a time."""
