@@ -1,0 +1,1 @@
+"""ONNX graphs: the one restatement of the C, checked against it in lock-step."""
