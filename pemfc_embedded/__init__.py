@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
+    from pemfc_embedded.logs import read_log as read_log
     from pemfc_embedded.store import load as load
     from pemfc_embedded.store import save as save
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "PemfcError": "errors",
     "load": "store",
+    "read_log": "logs",
     "save": "store",
 }
 __all__ = sorted(_MODULE_OF)
