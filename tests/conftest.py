@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -6,7 +7,9 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+import pemfc_embedded as pe
 from pemfc_embedded.cli import main
+from pemfc_embedded.simulate.scenarios import simulate, write_simulated
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -41,3 +44,46 @@ def pemfc():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    """A drive cycle of 1500 rows: `.log` is a DataFrame in SI units, `.config` a dict. Do not change them."""
+    return simulate("drive-cycle", rows=1500)
+
+
+@pytest.fixture(scope="session")
+def unseen_log():
+    """Another drive cycle of the same stack."""
+    return simulate("drive-cycle", rows=600, seed=1).log
+
+
+@pytest.fixture(scope="session")
+def log_path(simulated, tmp_path_factory):
+    path = tmp_path_factory.mktemp("simulated") / "log.csv"
+    write_simulated(simulated, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def config_path(log_path):
+    return log_path.with_name("stack.toml")
+
+
+@pytest.fixture(scope="session")
+def fitted(simulated):
+    """`fitted(kind)` is the model of `simulated`, fitted once."""
+    return functools.cache(lambda kind: pe.fit(simulated.log, simulated.config, kind=kind))
+
+
+@pytest.fixture(scope="session")
+def model_path(fitted, tmp_path_factory):
+    """`model_path(kind)` is the file of `fitted(kind)`."""
+
+    @functools.cache
+    def saved(kind):
+        path = tmp_path_factory.mktemp(kind) / "model.pemfc"
+        pe.save(fitted(kind), path)
+        return path
+
+    return saved
