@@ -10,7 +10,7 @@ from pemfc_embedded.models.base import Float32
 
 
 def run_rows(model: onnx.ModelProto, feeds: Mapping[str, np.ndarray]) -> dict[str, Float32]:
-    """Feed row k of each array to call k, from an all-zero `state`; return each output with a row per call."""
+    """Feed row k of each array to call k, from an all-zero `state`; each output gets a row per call."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
