@@ -1,0 +1,105 @@
+"""The fitted physics of one stack, with what every voltage model knows about its log."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pemfc_embedded.models import stack
+from pemfc_embedded.models.base import Float32, Float64, require, require_array
+from pemfc_embedded.models.signals import SIGNALS, possible_range
+
+POSSIBLE_CELL_V = (0.05, 1.3)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`low`..`high` is a 90% interval. `determined`: the data at least halved the prior's spread."""
+
+    name: str
+    unit: str
+    value: float
+    low: float
+    high: float
+    determined: bool
+
+
+@dataclass(frozen=True, eq=False)
+class PhysicsModel:
+    """Voltages are those of the whole stack. Arrays of one value per input follow `inputs`."""
+
+    kind: ClassVar[str] = "physics"
+
+    inputs: tuple[str, ...]
+    units: tuple[str, ...]
+    period_s: float | None
+    cells: int
+    area_cm2: float
+    config: dict[str, Any]
+    constants: dict[str, float]
+    assumptions: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+    trained_low: Float32
+    trained_high: Float32
+    typical: Float32
+    """The median of each input."""
+    residual_v: float
+    """The root mean square of the training error, with outliers clipped."""
+    voltage_step_v: float
+    """The resolution of the logged voltage."""
+    rows: int
+    left_out: dict[str, int]
+
+    def __post_init__(self) -> None:
+        n_inputs = len(self.inputs)
+        require("current" in self.inputs and "current" not in self.constants, "the current is not an input")
+        require(
+            len(set(self.inputs)) == len(self.units) == n_inputs < stack.IS_FIXED, "its inputs are muddled"
+        )
+        require(self.cells > 0 and self.area_cm2 > 0, "its stack has no size")
+        require(self.period_s is None or 0 < self.period_s < np.inf, "its period is not positive")
+        require(0 < self.residual_v < np.inf and self.voltage_step_v >= 0, "its residual is not positive")
+        for name, value in self.constants.items():
+            require(name in SIGNALS and isinstance(value, int | float), f"{name} is not a constant signal")
+        require([p.name for p in self.parameters] == list(stack.PRIORS), "it has the wrong parameters")
+        require(all(1e-20 < p.value < 1e20 for p in self.parameters), "a parameter is out of range")
+        for name in ("trained_low", "trained_high", "typical"):
+            require_array(name, getattr(self, name), (n_inputs,))
+        for name, array in (self.native()["guard"] | self.native()["stack"]).items():
+            require(np.isfinite(array).all(), f"{name} is not finite")
+
+    @property
+    def physics(self) -> "PhysicsModel":
+        """Every voltage model has one, so callers need not ask for the kind."""
+        return self
+
+    @property
+    def possible_low(self) -> Float32:
+        return np.array([possible_range(name)[0] for name in self.inputs], np.float32)
+
+    @property
+    def possible_high(self) -> Float32:
+        return np.array([possible_range(name)[1] for name in self.inputs], np.float32)
+
+    @property
+    def coefficients(self) -> Float64:
+        return stack.coefficients(self.cells, self.area_cm2, {p.name: p.value for p in self.parameters})
+
+    def native(self) -> dict[str, dict[str, Any]]:
+        low, high = self.trained_low, self.trained_high
+        margin = 0.05 * (high - low) + 0.005 * np.maximum(abs(low), abs(high))  # so that noise sets no flag
+        current = self.inputs.index("current")
+        swing_v = max(0.005 * self.cells, 3 * min(self.voltage_step_v, 0.02 * self.cells))
+        guard = {
+            "n_inputs": len(self.inputs),
+            "current_index": current,
+            "possible_low": self.possible_low,
+            "possible_high": self.possible_high,
+            "trained_low": low - margin,
+            "trained_high": high + margin,
+            "typical": self.typical,
+            "voltage_range": np.array([volts * self.cells for volts in POSSIBLE_CELL_V], np.float32),
+            "stuck_swing": np.array([swing_v, 0.02 * high[current]], np.float32),
+        }
+        wiring = stack.wiring(self.inputs, self.constants)
+        return {"guard": guard, "stack": wiring | {"coefficients": self.coefficients.astype(np.float32)}}

@@ -1,0 +1,55 @@
+"""The physics voltage and its losses, row by row, with the firmware's bits."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pemfc_embedded._native.physics import evaluate
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.models.base import Float32, UInt32
+from pemfc_embedded.models.physics import PhysicsModel
+
+
+class HasPhysics(Protocol):
+    @property
+    def physics(self) -> PhysicsModel: ...
+
+
+class VoltageTerms(NamedTuple):
+    """One value per row, in volts per cell unless the name says otherwise."""
+
+    stack_voltage: Float32
+    voltage: Float32
+    """Nernst less the three losses, kept within 0..1.25 V."""
+    nernst: Float32
+    activation: Float32
+    ohmic: Float32
+    concentration: Float32
+    tafel_slope: Float32
+    current_density: Float32
+    """A/cm²."""
+    log_current: Float32
+    """ln(current density + internal current)."""
+    status: UInt32
+    """PEMFC_STARVED or 0."""
+
+
+def physics_of(model: HasPhysics) -> PhysicsModel:
+    if not hasattr(model, "physics"):
+        given = f"a {model.kind}" if hasattr(model, "kind") else type(model).__name__
+        raise PemfcError(f"This needs a voltage model, not {given}. Give a model from `pemfc fit`.")
+    return model.physics
+
+
+def voltage_terms(model: HasPhysics, inputs: ArrayLike) -> VoltageTerms:
+    """Evaluate the physics of any voltage model on rows in `model.inputs` order. No guard is applied."""
+    physics = physics_of(model)
+    try:
+        rows = np.ascontiguousarray(inputs, np.float32)
+    except (TypeError, ValueError) as error:
+        raise PemfcError(f"The inputs must be rows of numbers ({error}).") from error
+    if rows.ndim != 2 or rows.shape[1] != len(physics.inputs):
+        raise PemfcError(f"The inputs have shape {rows.shape}. Give rows of {', '.join(physics.inputs)}.")
+    terms, status = evaluate(physics.native()["stack"], rows)
+    return VoltageTerms._make([*terms.T, status])

@@ -1,0 +1,130 @@
+"""The most probable physics parameters: bounded least squares with priors and a robust loss.
+
+The unknowns are scores: each parameter's distance from its prior median, in prior deviations.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from pemfc_embedded._native.physics import evaluate_double
+from pemfc_embedded.models import stack
+from pemfc_embedded.models.base import Float64
+
+N_SCORES = len(stack.PRIORS)
+SCORE_BOUND = 6.0
+SCOUTING_ROWS = 200
+LEAST_ERROR_V = 3e-4
+"""No steady-state model is better than this, and believing so would switch the priors off."""
+OUTLIER_SCALES = 4.0
+LEAST_INDEPENDENT_ROWS = 30
+KNEE_EVIDENCE = 3.0
+"""The log-probability by which a knee just past the data must win: a false one ruins extrapolation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in the order of the log."""
+
+    wiring: dict[str, Any]
+    cells: int
+    area_cm2: float
+    rows: Float64
+    density: Float64
+    cell_v: Float64
+
+    def thinned(self, n_rows: int) -> "Sample":
+        keep = np.unique(np.linspace(0, len(self.rows) - 1, n_rows).round().astype(int))
+        return replace(self, rows=self.rows[keep], density=self.density[keep], cell_v=self.cell_v[keep])
+
+    def terms(self, scores: Float64) -> Float64:
+        candidates = stack.coefficients(self.cells, self.area_cm2, stack.values_at(np.atleast_2d(scores)))
+        return evaluate_double(self.wiring, candidates, self.rows)
+
+    def errors(self, scores: Float64) -> Float64:
+        """Not clamped as the firmware's voltage is, so that a starved row still has a gradient."""
+        return self.terms(scores) @ np.array([1.0, -1.0, -1.0, -1.0]) - self.cell_v
+
+
+class Posterior(NamedTuple):
+    scores: Float64
+    covariance: Float64
+    residual_v: float
+
+
+def find_posterior(sample: Sample) -> Posterior:
+    scout = sample.thinned(SCOUTING_ROWS)
+    gentle, gentle_cost = _settle(scout, np.zeros(N_SCORES))
+    knee, knee_cost = _settle(scout, _knee_start(scout, gentle))
+    scores = knee if knee_cost < gentle_cost - KNEE_EVIDENCE else gentle
+    errors = sample.errors(scores)[0]
+    scale = _scale(errors)
+    independent = max(_independent_rows(errors, scale), LEAST_INDEPENDENT_ROWS)
+    scores, jacobian = _descend(sample, scores, scale, independent, tolerance=1e-4)
+    errors = sample.errors(scores)[0]
+    scale = _scale(errors)
+    information = jacobian.T @ jacobian * (_independent_rows(errors, scale) / len(errors) / scale**2)
+    return Posterior(scores, np.linalg.inv(np.eye(N_SCORES) + information), scale)
+
+
+def _settle(sample: Sample, scores: Float64) -> tuple[Float64, float]:
+    """Descend while the error scale shrinks; also return the negative log-probability."""
+    weight = min(len(sample.rows), 2 * LEAST_INDEPENDENT_ROWS)
+    scale = 0.01
+    for _ in range(2):
+        scores, _ = _descend(sample, scores, scale, weight, tolerance=3e-3)
+        errors = sample.errors(scores)[0]
+        scale = _scale(errors)
+    misfit = np.mean(_soften(errors / scale) ** 2) / 2 + np.log(scale)
+    return scores, weight * misfit + scores @ scores / 2
+
+
+def _knee_start(sample: Sample, scores: Float64) -> Float64:
+    """The second basin: a limiting current just above the highest one logged."""
+    prior = stack.PRIORS["other_limiting_current"]
+    limit = max(np.quantile(sample.density, 0.995), 0.01) / 0.8
+    start = dict(zip(stack.PRIORS, scores, strict=True))
+    start |= {"other_limiting_current": np.log(limit / prior.median) / prior.spread}
+    start |= {"concentration_factor": -0.5, "oxygen_limiting_current": 0.0, "flooding_loss": 0.0}
+    return np.array(list(start.values()))
+
+
+def _descend(
+    sample: Sample, start: Float64, scale: float, independent_rows: float, tolerance: float
+) -> tuple[Float64, Float64]:
+    """The best scores, and the slope of each row's softened error in volts."""
+    weight = np.sqrt(min(independent_rows / len(sample.rows), 1.0))
+    step = 1e-6
+    probes = np.vstack([np.zeros(N_SCORES), step * np.eye(N_SCORES)])
+
+    def residuals(scores: Float64) -> Float64:
+        return np.concatenate([weight * _soften(sample.errors(scores)[0] / scale), scores])
+
+    def jacobian(scores: Float64) -> Float64:
+        softened = _soften(sample.errors(scores + probes) / scale)
+        return np.vstack([(softened[1:] - softened[0]).T * (weight / step), np.eye(N_SCORES)])
+
+    start = start.clip(0.1 - SCORE_BOUND, SCORE_BOUND - 0.1)
+    best = least_squares(residuals, start, jacobian, (-SCORE_BOUND, SCORE_BOUND), ftol=tolerance, max_nfev=40)
+    return best.x, best.jac[:-N_SCORES] * (scale / weight)
+
+
+def _soften(errors: Float64) -> Float64:
+    """Unchanged when small, and like a square root when large: the pseudo-Huber loss, as a residual."""
+    return errors * np.sqrt(2 / (1 + np.sqrt(1 + (errors / OUTLIER_SCALES) ** 2)))
+
+
+def _scale(errors: Float64) -> float:
+    """The root mean square, with outliers clipped."""
+    limit = OUTLIER_SCALES * 1.48 * np.median(abs(errors))
+    return max(float(np.sqrt(np.mean(errors.clip(-limit, limit) ** 2))), LEAST_ERROR_V)
+
+
+def _independent_rows(errors: Float64, scale: float) -> float:
+    """The rows over the integrated autocorrelation time of their errors, summed to its first zero."""
+    clipped = errors.clip(-OUTLIER_SCALES * scale, OUTLIER_SCALES * scale)
+    covariance = np.correlate(clipped, clipped, "full")[len(errors) - 1 :]
+    positive = np.logical_and.accumulate(covariance > 0)
+    return len(errors) / (2 * covariance[positive].sum() / covariance[0] - 1) if positive[0] else len(errors)
