@@ -157,7 +157,7 @@ def search_reservoirs(tuning: Task) -> tuple[tuple, float, bool]:
 def _online(
     task: Task, train: Float64, test: Float64, penalty: float, forgetting: float
 ) -> tuple[Float64, Float64]:
-    """Recursive least squares from the ridge fit and its covariance: forecasts, and the error at each origin."""
+    """Recursive least squares from the ridge fit and its covariance: forecasts, and last errors."""
     fit = np.column_stack([train, np.ones(len(train))])[WASHOUT : task.fit_rows]
     test = np.column_stack([test, np.ones(len(test))])
     covariance = np.asfortranarray(np.linalg.inv(fit.T @ fit + np.diag([penalty] * train.shape[1] + [0.0])))

@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from pemfc_embedded.logs import read_log as read_log
     from pemfc_embedded.store import load as load
     from pemfc_embedded.store import save as save
+    from pemfc_embedded.train.fit import fit as fit
 
 # Names resolve on first use, so that stepping a model never pays for pandas or SciPy.
 _MODULE_OF = {
     "PemfcError": "errors",
+    "fit": "train.fit",
     "load": "store",
     "read_log": "logs",
     "save": "store",

@@ -11,18 +11,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pemfc_embedded import __version__
+from pemfc_embedded.evaluate.tables import Table
 from pemfc_embedded.files import PathLike, write_text
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")
 """Okabe and Ito's palette, which colour-blind readers can tell apart."""
 MAX_PLOTTED_POINTS = 4000
-
-
-@dataclass(frozen=True)
-class Table:
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    """Floats get four significant digits."""
 
 
 @dataclass(frozen=True)

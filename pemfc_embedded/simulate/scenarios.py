@@ -43,10 +43,9 @@ def simulate(scenario: str, **options: Any) -> Simulated:
 
 def write_simulated(simulated: Simulated, log_path: Path) -> Path | None:
     """Write the log, and beside it the configuration, under a name that holds no other one."""
-    from pemfc_embedded.files import atomic_path
+    from pemfc_embedded.logs import write_table
 
-    with atomic_path(log_path) as draft:
-        simulated.log.to_csv(draft, index=False)
+    write_table(simulated.log, log_path)
     if simulated.config is None:
         return None
     text = "# For a simulated log, from `pemfc simulate`.\n" + _toml(simulated.config)

@@ -1,0 +1,53 @@
+"""From logs to a voltage model of any kind."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from pemfc_embedded.config import ConfigLike, load_config
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.logs.read import LogLike
+from pemfc_embedded.logs.runs import prepare_runs
+from pemfc_embedded.progress import Progress, silent
+from pemfc_embedded.train.physics import fit_physics
+
+DYNAMIC_FITS: dict[str, Any] = {}
+"""Kind -> `fit(dataset, physics, config, seed, progress)`."""
+MIN_DYNAMIC_ROWS = 100
+
+
+def fit(
+    logs: LogLike | Sequence[LogLike],
+    config: ConfigLike,
+    kind: str = "physics",
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Any:
+    """Fit a model to a log or a list of logs, each a path or a DataFrame."""
+    kinds = [*DYNAMIC_FITS, "physics"]
+    if kind not in kinds:
+        raise PemfcError(f"Unknown kind of model {kind!r}. Choose from {', '.join(kinds)}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise PemfcError(f"The seed is {seed!r}. Give a whole number from 0 up.")
+    config = load_config(config)
+    if kind != "physics" and "time" not in config.signals:
+        raise PemfcError(
+            f"A {kind} model is dynamic, and the configuration has no time signal. Map time under [signals], "
+            "or fit the static curve with --kind physics."
+        )
+    progress("Reading", 0.0)
+    dataset = prepare_runs(logs, config)
+    progress("Reading", 1.0)
+    # Threads would change the order of sums, and so the model's bytes.
+    with threadpool_limits(1):
+        physics = fit_physics(dataset, config)
+        if kind == "physics":
+            return physics
+        if physics.rows < MIN_DYNAMIC_ROWS:
+            raise PemfcError(
+                f"Only {physics.rows} rows are usable, and a {kind} model needs at least {MIN_DYNAMIC_ROWS}. "
+                "Give a longer log, or fit the static curve with --kind physics."
+            )
+        return DYNAMIC_FITS[kind](dataset, physics, config, int(seed), progress)
