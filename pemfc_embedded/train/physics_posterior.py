@@ -20,7 +20,7 @@ LEAST_ERROR_V = 3e-4
 """No steady-state model is better than this, and believing so would switch the priors off."""
 OUTLIER_SCALES = 4.0
 LEAST_INDEPENDENT_ROWS = 30
-KNEE_EVIDENCE = 3.0
+KNEE_EVIDENCE = 1.0
 """The log-probability by which a knee just past the data must win: a false one ruins extrapolation."""
 
 
