@@ -66,7 +66,7 @@ class Network:
     @property
     def scratch_floats(self) -> int:
         """What pemfc_mlp_scratch_floats gives, for sizing static buffers."""
-        return sum(self.sizes[1:]) + 2 * max(self.sizes[1:])
+        return sum(self.sizes[1:]) + 2 * max(self.sizes[1:]) + 16
 
     def native(self) -> NativeFields:
         """The fields of `pemfc_mlp_model`."""

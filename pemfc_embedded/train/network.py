@@ -73,7 +73,7 @@ class Architecture:
         return gradient, by_row
 
     def jacobians(self, weights: Float64, trace: list[Float64]) -> tuple[Float64, Float64]:
-        """Each row's outputs by the weights [n, outputs, n_weights] and by its inputs [n, outputs, inputs]."""
+        """The outputs by the weights [n, outputs, n_weights] and by the inputs [n, outputs, inputs]."""
         n_rows, n_outputs = trace[-1].shape
         seeds = np.repeat(np.eye(n_outputs, dtype=weights.dtype)[:, None], n_rows, axis=1)
         *by_sums, by_row = self._propagate(weights, trace, seeds)
