@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from iapws import IAPWS97
 from scipy.optimize import linprog
 
 Curve = Callable[[np.ndarray], np.ndarray]
@@ -36,6 +37,11 @@ def show(name: str, fit: tuple[np.ndarray, float]) -> None:
     print("   ", ", ".join(f"{c:.8e}f" for c in coefficients))
 
 
+@np.vectorize
+def saturation_root(x: float) -> float:
+    return (IAPWS97(T=343.15 + 100 * x, x=0).P / 0.101325) ** (1 / 8)
+
+
 def main() -> None:
     reach = 0.35  # just past ln(2) / 2
     show(
@@ -47,6 +53,10 @@ def main() -> None:
         minimax(
             lambda f: (np.log1p(f) - f) / f**2, lambda f: f**2 / np.log1p(f), 0.5**0.5 - 1, 2**0.5 - 1, 8
         ),
+    )
+    show(
+        "saturation pressure in atm = P(x)^8, where x = (T - 343.15 K) / 100 K",
+        minimax(saturation_root, lambda x: 8 / saturation_root(x), -0.7, 0.8, 5),
     )
 
 

@@ -10,6 +10,8 @@ from pemfc_embedded.models.base import Float32, Float64, require, require_array
 from pemfc_embedded.models.signals import SIGNALS, possible_range
 
 POSSIBLE_CELL_V = (0.05, 1.3)
+Z_90 = 1.645
+"""Deviations on each side of a normal distribution's central 90%."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class PhysicsModel:
     trained_high: Float32
     typical: Float32
     """The median of each input."""
+    reference: Float32
+    """The inputs at a usual load: the condition at which health is stated."""
+    ohmic_uncertainty: float
+    """The deviation of the logarithm of the whole ohmic loss, which is better known than its parts."""
     residual_v: float
     """The root mean square of the training error, with outliers clipped."""
     voltage_step_v: float
@@ -59,11 +65,12 @@ class PhysicsModel:
         require(self.cells > 0 and self.area_cm2 > 0, "its stack has no size")
         require(self.period_s is None or 0 < self.period_s < np.inf, "its period is not positive")
         require(0 < self.residual_v < np.inf and self.voltage_step_v >= 0, "its residual is not positive")
+        require(0 <= self.ohmic_uncertainty < 1e3, "its ohmic uncertainty is out of range")
         for name, value in self.constants.items():
             require(name in SIGNALS and isinstance(value, int | float), f"{name} is not a constant signal")
         require([p.name for p in self.parameters] == list(stack.PRIORS), "it has the wrong parameters")
         require(all(1e-20 < p.value < 1e20 for p in self.parameters), "a parameter is out of range")
-        for name in ("trained_low", "trained_high", "typical"):
+        for name in ("trained_low", "trained_high", "typical", "reference"):
             require_array(name, getattr(self, name), (n_inputs,))
         for name, array in (self.native()["guard"] | self.native()["stack"]).items():
             require(np.isfinite(array).all(), f"{name} is not finite")
@@ -85,7 +92,7 @@ class PhysicsModel:
     def coefficients(self) -> Float64:
         return stack.coefficients(self.cells, self.area_cm2, {p.name: p.value for p in self.parameters})
 
-    def native(self) -> dict[str, dict[str, Any]]:
+    def native(self) -> dict[str, Any]:
         low, high = self.trained_low, self.trained_high
         margin = 0.05 * (high - low) + 0.005 * np.maximum(abs(low), abs(high))  # so that noise sets no flag
         current = self.inputs.index("current")
@@ -102,4 +109,8 @@ class PhysicsModel:
             "stuck_swing": np.array([swing_v, 0.02 * high[current]], np.float32),
         }
         wiring = stack.wiring(self.inputs, self.constants)
-        return {"guard": guard, "stack": wiring | {"coefficients": self.coefficients.astype(np.float32)}}
+        return {
+            "guard": guard,
+            "stack": wiring | {"coefficients": self.coefficients.astype(np.float32)},
+            "half_band": np.array([Z_90 * self.residual_v], np.float32),
+        }

@@ -7,14 +7,13 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.logs.runs import Dataset
 from pemfc_embedded.models import stack
 from pemfc_embedded.models.base import Float32, Float64
-from pemfc_embedded.models.physics import POSSIBLE_CELL_V, Parameter, PhysicsModel
+from pemfc_embedded.models.physics import POSSIBLE_CELL_V, Z_90, Parameter, PhysicsModel
 from pemfc_embedded.train.physics_posterior import Posterior, Sample, find_posterior
 
 MIN_ROWS = 5
 SAMPLE_ROWS = 800
 SUMMARY_ROWS = 20_000
 MAX_DENSITY_A_CM2 = 20.0
-Z_90 = 1.645
 
 
 def fit_physics(dataset: Dataset, config: StackConfig) -> PhysicsModel:
@@ -53,6 +52,8 @@ def fit_physics(dataset: Dataset, config: StackConfig) -> PhysicsModel:
         trained_low=columns.min(axis=1),
         trained_high=columns.max(axis=1),
         typical=np.median(columns[:, :: len(rows) // SUMMARY_ROWS + 1], axis=1),
+        reference=_usual_load(rows[chosen], amperes),
+        ohmic_uncertainty=posterior.ohmic_uncertainty,
         residual_v=posterior.residual_v * cells,
         voltage_step_v=float(np.diff(levels).min()) if len(levels) > 1 else 0.0,
         rows=len(rows),
@@ -69,8 +70,8 @@ def _usable_rows(dataset: Dataset, cells: int) -> tuple[Float32, Float32]:
     usable = measured & (stack_v > low * cells) & (stack_v < high * cells)
     if measured.sum() >= MIN_ROWS and (usable & loaded).sum() < loaded.sum() / 4:
         raise PemfcError(
-            f"With cells = {cells}, the typical voltage is {np.median(stack_v[loaded]) / cells:.3g} V per cell, "
-            "where 0.4 to 1 V is expected. Check the number of cells and the voltage's unit."
+            f"With cells = {cells}, the typical voltage is {np.median(stack_v[loaded]) / cells:.3g} V per "
+            "cell, where 0.4 to 1 V is expected. Check the number of cells and the voltage's unit."
         )
     if usable.sum() < MIN_ROWS:
         raise PemfcError(f"Only {usable.sum()} rows are usable. The physics needs at least {MIN_ROWS}.")
@@ -91,6 +92,13 @@ def _spread_over_load(amperes: Float32) -> np.ndarray:
     # A random place in each stratum, since a fixed stride would lock on to a periodic load.
     places = np.arange(SAMPLE_ROWS) + np.random.default_rng(0).random(SAMPLE_ROWS)
     return np.unique(np.searchsorted(edges, places * (edges[-1] / SAMPLE_ROWS)))
+
+
+def _usual_load(rows: Float32, amperes: Float64) -> Float32:
+    """The median of the rows near the median load, so that air flow and pressure suit the current."""
+    loaded = np.sort(amperes[amperes >= 0.2 * amperes.max()])
+    middle = loaded[len(loaded) // 2]
+    return np.median(rows[abs(amperes - middle) <= 0.05 * middle], axis=0)
 
 
 def _plausible_area_cm2(amperes: Float64, cell_v: Float64) -> float:

@@ -15,6 +15,9 @@ from pemfc_embedded.models.base import Float64
 
 N_SCORES = len(stack.PRIORS)
 SCORE_BOUND = 6.0
+STEP = 1e-6
+PROBES = STEP * np.eye(N_SCORES + 1, N_SCORES, -1)
+"""For finite differences: no change, then a step in each score."""
 SCOUTING_ROWS = 200
 LEAST_ERROR_V = 3e-4
 """No steady-state model is better than this, and believing so would switch the priors off."""
@@ -52,6 +55,7 @@ class Posterior(NamedTuple):
     scores: Float64
     covariance: Float64
     residual_v: float
+    ohmic_uncertainty: float
 
 
 def find_posterior(sample: Sample) -> Posterior:
@@ -66,7 +70,10 @@ def find_posterior(sample: Sample) -> Posterior:
     errors = sample.errors(scores)[0]
     scale = _scale(errors)
     information = jacobian.T @ jacobian * (_independent_rows(errors, scale) / len(errors) / scale**2)
-    return Posterior(scores, np.linalg.inv(np.eye(N_SCORES) + information), scale)
+    covariance = np.linalg.inv(np.eye(N_SCORES) + information)
+    log_ohmic = np.log(sample.terms(scores + PROBES)[:, :, 2].sum(axis=1))
+    gradient = (log_ohmic[1:] - log_ohmic[0]) / STEP
+    return Posterior(scores, covariance, scale, float(np.sqrt(gradient @ covariance @ gradient)))
 
 
 def _settle(sample: Sample, scores: Float64) -> tuple[Float64, float]:
@@ -96,15 +103,13 @@ def _descend(
 ) -> tuple[Float64, Float64]:
     """The best scores, and the slope of each row's softened error in volts."""
     weight = np.sqrt(min(independent_rows / len(sample.rows), 1.0))
-    step = 1e-6
-    probes = np.vstack([np.zeros(N_SCORES), step * np.eye(N_SCORES)])
 
     def residuals(scores: Float64) -> Float64:
         return np.concatenate([weight * _soften(sample.errors(scores)[0] / scale), scores])
 
     def jacobian(scores: Float64) -> Float64:
-        softened = _soften(sample.errors(scores + probes) / scale)
-        return np.vstack([(softened[1:] - softened[0]).T * (weight / step), np.eye(N_SCORES)])
+        softened = _soften(sample.errors(scores + PROBES) / scale)
+        return np.vstack([(softened[1:] - softened[0]).T * (weight / STEP), np.eye(N_SCORES)])
 
     start = start.clip(0.1 - SCORE_BOUND, SCORE_BOUND - 0.1)
     best = least_squares(residuals, start, jacobian, (-SCORE_BOUND, SCORE_BOUND), ftol=tolerance, max_nfev=40)
