@@ -6,13 +6,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
     from pemfc_embedded.logs import read_log as read_log
+    from pemfc_embedded.runtime.estimator import Estimator as Estimator
+    from pemfc_embedded.runtime.status import Status as Status
     from pemfc_embedded.store import load as load
     from pemfc_embedded.store import save as save
     from pemfc_embedded.train.fit import fit as fit
 
 # Names resolve on first use, so that stepping a model never pays for pandas or SciPy.
 _MODULE_OF = {
+    "Estimator": "runtime.estimator",
     "PemfcError": "errors",
+    "Status": "runtime.status",
     "fit": "train.fit",
     "load": "store",
     "read_log": "logs",

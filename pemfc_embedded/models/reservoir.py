@@ -9,7 +9,7 @@ from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, r
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
-    """x += leak * (tanh(bias + u @ input_weights + W x) - x), W[i, (i + offsets[k]) % N] = diagonals[k, i]."""
+    """x += leak (tanh(bias + u @ input_weights + W x) - x), W[i, (i + offsets[k]) % N] = diagonals[k, i]."""
 
     offsets: UInt32
     diagonals: Float32

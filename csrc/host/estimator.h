@@ -1,0 +1,42 @@
+/* The core compiled once for each instruction set, and the choice among them at run time. Host only. */
+#ifndef PEMFC_HOST_ESTIMATOR_H
+#define PEMFC_HOST_ESTIMATOR_H
+
+#include "pemfc_port.h"
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#define PEMFC_HOST_X86
+#elif defined(__GNUC__) && defined(__aarch64__)
+#define PEMFC_HOST_NEON
+#endif
+
+/* The functions of one kind of estimator, as pemfc_physics_estimator.h describes them. */
+typedef struct {
+    const char *name;
+    size_t model_bytes;
+    uint32_t (*state_floats)(const void *model);
+    uint32_t (*scratch_floats)(const void *model);
+    uint32_t (*adapted_floats)(const void *model);
+    uint32_t (*members)(const void *model);
+    void (*init)(const void *model, float *state);
+    void (*gap)(const void *model, float *state);
+    uint32_t (*step)(const void *model, float *state, float *scratch, const float *u, float voltage,
+                     float *predicted);
+    uint32_t (*forecast)(const void *model, const float *state, float *scratch, const float *rows,
+                         uint32_t n_rows, float *voltage, float *half_band);
+    void (*weights)(const void *model, const float *state, float *scratch, float *weights);
+} pemfc_kind;
+
+typedef struct {
+    const char *name;
+    const pemfc_kind *kinds;
+    size_t n_kinds;
+    /* Step a pemfc_bank_model over rows. Each row gives its readout if the bank has one, and otherwise all
+     * neurons. */
+    void (*run_bank)(const void *bank, float *state, const float *rows, size_t n_rows, float *out);
+} pemfc_kernels;
+
+/* The instruction sets of this processor, fastest first; NULL past the last. */
+const pemfc_kernels *pemfc_supported_kernels(size_t rank);
+
+#endif

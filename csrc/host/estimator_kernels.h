@@ -1,0 +1,79 @@
+/* The whole core, for the instruction set PEMFC_SET of the file that includes this one. */
+#define PEMFC_PRIVATE
+#include "estimator.h"
+
+#include "pemfc_grbf.c"
+#include "pemfc_guard.c"
+#include "pemfc_math.c"
+#include "pemfc_physics.c"
+#include "pemfc_physics_estimator.c"
+#include "pemfc_reservoir.c"
+
+/* To add a kind, include its source above and name it here. */
+#define EACH_KIND(X) X(physics)
+
+/* clang-format off */
+#define DEFINE_KIND(K) \
+    static uint32_t host_##K##_state_floats(const void *m) { return pemfc_##K##_state_floats(m); } \
+    static uint32_t host_##K##_scratch_floats(const void *m) { return pemfc_##K##_scratch_floats(m); } \
+    static uint32_t host_##K##_adapted_floats(const void *m) { return pemfc_##K##_adapted_floats(m); } \
+    static uint32_t host_##K##_members(const void *m) { return pemfc_##K##_members(m); } \
+    static void host_##K##_init(const void *m, float *state) { pemfc_##K##_init(m, state); } \
+    static void host_##K##_gap(const void *m, float *state) { pemfc_##K##_gap(m, state); } \
+    static uint32_t host_##K##_step(const void *m, float *state, float *scratch, const float *u, \
+                                    float voltage, float *predicted) { \
+        return pemfc_##K##_step(m, state, scratch, u, voltage, predicted); } \
+    static uint32_t host_##K##_forecast(const void *m, const float *state, float *scratch, const float *rows, \
+                                        uint32_t n_rows, float *voltage, float *half_band) { \
+        return pemfc_##K##_forecast(m, state, scratch, rows, n_rows, voltage, half_band); } \
+    static void host_##K##_weights(const void *m, const float *state, float *scratch, float *weights) { \
+        pemfc_##K##_weights(m, state, scratch, weights); }
+
+#define LIST_KIND(K) \
+    {#K, sizeof(pemfc_##K##_model), host_##K##_state_floats, host_##K##_scratch_floats, \
+     host_##K##_adapted_floats, host_##K##_members, host_##K##_init, host_##K##_gap, host_##K##_step, \
+     host_##K##_forecast, host_##K##_weights},
+/* clang-format on */
+
+EACH_KIND(DEFINE_KIND)
+static const pemfc_kind kinds[] = {EACH_KIND(LIST_KIND)};
+
+/* Reservoirs side by side, outside any estimator: for training. */
+typedef struct {
+    uint32_t n_reservoirs;
+    uint32_t n_columns;
+    uint32_t has_readout;
+    const pemfc_reservoir_model *reservoirs;
+    const uint32_t *first_columns; /* [n_reservoirs] where each one's inputs start in a row */
+    const float *readout;          /* [all neurons] */
+} pemfc_bank_model;
+
+static void run_bank(const void *model, float *state, const float *rows, size_t n_rows, float *out) {
+    const pemfc_bank_model bank = *(const pemfc_bank_model *)model;
+    for (size_t row = 0u; row < n_rows; row++) {
+        size_t neurons = 0u;
+        float sum = 0.0f;
+        for (size_t r = 0u; r < bank.n_reservoirs; r++) {
+            pemfc_reservoir_step(&bank.reservoirs[r], &state[2u * neurons],
+                                 &rows[row * bank.n_columns + bank.first_columns[r]]);
+            neurons += bank.reservoirs[r].n_neurons;
+        }
+        neurons = 0u;
+        for (size_t r = 0u; r < bank.n_reservoirs; r++) {
+            const uint32_t n = bank.reservoirs[r].n_neurons;
+            if (bank.has_readout != 0u) {
+                sum += pemfc_dot(&bank.readout[neurons], &state[2u * neurons], n);
+            } else {
+                pemfc_copy(&out[neurons], &state[2u * neurons], n);
+            }
+            neurons += n;
+        }
+        if (bank.has_readout != 0u) {
+            *out++ = sum;
+        } else {
+            out += neurons;
+        }
+    }
+}
+
+const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME, kinds, sizeof kinds / sizeof kinds[0], run_bank};

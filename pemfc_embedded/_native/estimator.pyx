@@ -1,0 +1,318 @@
+# cython: binding=False, auto_pickle=False
+"""The estimators and reservoirs of the C core. runtime/estimator.py is the public face."""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from libc.math cimport NAN
+from libc.stdint cimport uint8_t, uint32_t, uintptr_t
+from libc.string cimport memcpy
+
+from pemfc_embedded.errors import PemfcError
+
+cnp.import_array()
+
+cdef extern from *:
+    """
+    #define PEMFC_PRIVATE
+    #define is_float32(value) PyArray_IsScalar(value, Float)
+    """
+    bint is_float32(value)
+
+cdef extern from "host/estimator.h" nogil:
+    ctypedef struct pemfc_kind:
+        const char *name
+        size_t model_bytes
+        uint32_t (*state_floats)(const void *) noexcept nogil
+        uint32_t (*scratch_floats)(const void *) noexcept nogil
+        uint32_t (*adapted_floats)(const void *) noexcept nogil
+        uint32_t (*members)(const void *) noexcept nogil
+        void (*init)(const void *, float *) noexcept nogil
+        void (*gap)(const void *, float *) noexcept nogil
+        uint32_t (*step)(const void *, float *, float *, const float *, float, float *) noexcept nogil
+        uint32_t (*forecast)(
+            const void *, const float *, float *, const float *, uint32_t, float *, float *
+        ) noexcept nogil
+        void (*weights)(const void *, const float *, float *, float *) noexcept nogil
+
+    ctypedef struct pemfc_kernels:
+        const char *name
+        const pemfc_kind *kinds
+        size_t n_kinds
+        void (*run_bank)(const void *, float *, const float *, size_t, float *) noexcept nogil
+
+    const pemfc_kernels *pemfc_supported_kernels(size_t rank)
+
+cdef extern from "pemfc_math.c":
+    pass
+
+cdef extern from "pemfc_persist.c":
+    const uint32_t PEMFC_PERSIST_OK, PEMFC_PERSIST_OTHER_MODEL
+    uint32_t pemfc_persist_bytes(uint32_t n_floats)
+    void pemfc_persist_save(const uint32_t *id, const float *state, uint32_t n_floats, uint8_t *bytes)
+    uint32_t pemfc_persist_load(
+        const uint32_t *id, float *state, uint32_t n_floats, const uint8_t *bytes, uint32_t n_bytes
+    )
+
+cdef enum:
+    ROWS_BETWEEN_SIGNALS = 8192  # so that Ctrl-C interrupts a long call
+    ROWS_WITH_GIL = 256  # waiting to get the GIL back can take longer than a short forecast
+
+
+def instruction_sets():
+    """Those of this processor, fastest first."""
+    names = []
+    while pemfc_supported_kernels(len(names)) != NULL:
+        names.append(pemfc_supported_kernels(len(names)).name.decode())
+    return names
+
+
+cdef const pemfc_kernels *kernels_for(instruction_set) except NULL:
+    names = instruction_sets()
+    if instruction_set is not None and instruction_set not in names:
+        raise PemfcError(f"This processor has no {instruction_set!r}. Choose from {', '.join(names)}.")
+    return pemfc_supported_kernels(0 if instruction_set is None else names.index(instruction_set))
+
+
+cdef inline float *floats(array) noexcept:
+    return NULL if array is None else <float *>cnp.PyArray_DATA(<cnp.ndarray>array)
+
+
+cdef inline cnp.ndarray new_floats(cnp.npy_intp n):
+    return cnp.PyArray_EMPTY(1, &n, cnp.NPY_FLOAT32, 0)
+
+
+cdef inline bint is_readable(values, int ndim, Py_ssize_t n_columns) noexcept:
+    """Whether `gather` can read this as it is."""
+    if not cnp.PyArray_CheckExact(values):
+        return False
+    cdef int dtype = cnp.PyArray_TYPE(<cnp.ndarray>values)
+    return (
+        cnp.PyArray_NDIM(<cnp.ndarray>values) == ndim
+        and cnp.PyArray_DIM(<cnp.ndarray>values, ndim - 1) == n_columns
+        and (dtype == cnp.NPY_FLOAT64 or dtype == cnp.NPY_FLOAT32)
+        and cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>values)
+    )
+
+
+cdef inline void gather(float *to, const char *row, Py_ssize_t n, Py_ssize_t stride, bint wide) noexcept nogil:
+    cdef Py_ssize_t i
+    if wide:
+        for i in range(n):
+            to[i] = <float>(<const double *>(row + i * stride))[0]
+    else:
+        for i in range(n):
+            to[i] = (<const float *>(row + i * stride))[0]
+
+
+def run_bank(uintptr_t bank, float[::1] state, const float[:, ::1] rows, float[:, ::1] out, instruction_set):
+    """The caller has matched the arrays' shapes to the bank."""
+    cdef const pemfc_kernels *kernels = kernels_for(instruction_set)
+    with nogil:
+        kernels.run_bank(<const void *>bank, &state[0], &rows[0, 0], rows.shape[0], &out[0, 0])
+
+
+cdef class Core:
+    """One estimator's state. Short calls hold the GIL throughout, which makes each of them atomic."""
+
+    cdef const pemfc_kind *kind
+    cdef const void *fields
+    cdef float *state
+    cdef float *scratch
+    cdef float *row
+    cdef Py_ssize_t n_inputs
+    cdef bint busy
+    cdef object owner, zeros, state_array, scratch_array, row_array
+    cdef public uint32_t _status, _forecast_status
+    cdef readonly uint32_t state_floats, scratch_floats, adapted_floats, n_members
+    cdef readonly str instruction_set
+
+    def __init__(self, str kind, struct, Py_ssize_t n_inputs, zeros, instruction_set):
+        """`struct` owns the C model, and `zeros(n)` gives aligned float32 arrays."""
+        cdef const pemfc_kernels *kernels = kernels_for(instruction_set)
+        names = [kernels.kinds[i].name.decode() for i in range(kernels.n_kinds)]
+        cdef const pemfc_kind *found = &kernels.kinds[<size_t>names.index(kind)]
+        if self.owner is not None or found.model_bytes != struct.n_bytes:
+            raise TypeError(f"An estimator is set up once, with the fields of pemfc_{kind}_model.")
+        self.owner, self.zeros, self.n_inputs = struct, zeros, n_inputs
+        self.instruction_set = kernels.name.decode()
+        self.fields = <const void *><uintptr_t>struct.address
+        self.state_floats = found.state_floats(self.fields)
+        self.scratch_floats = found.scratch_floats(self.fields)
+        self.adapted_floats = found.adapted_floats(self.fields)
+        self.n_members = found.members(self.fields)
+        self.state_array, self.scratch_array = zeros(self.state_floats), zeros(self.scratch_floats)
+        self.row_array = zeros(n_inputs)
+        self.state, self.scratch = floats(self.state_array), floats(self.scratch_array)
+        self.row = floats(self.row_array)
+        self.kind = found
+        found.init(self.fields, self.state)
+
+    cdef inline int check_idle(self) except -1:
+        if self.kind == NULL:
+            raise PemfcError("This estimator has no model. Make one with Estimator(model).")
+        if self.busy:
+            raise PemfcError(
+                "Another thread is running this estimator. Give each thread its own: copy.copy(estimator)."
+            )
+        return 0
+
+    cdef cnp.ndarray rows_of(self, values):
+        """A table as contiguous float32."""
+        cdef cnp.ndarray table = values if is_readable(values, 2, self.n_inputs) else self._inputs(values, 2)
+        cdef bint wide = cnp.PyArray_TYPE(table) == cnp.NPY_FLOAT64
+        if not wide and cnp.PyArray_IS_C_CONTIGUOUS(table):
+            return table
+        cdef cnp.ndarray rows = cnp.PyArray_EMPTY(2, table.shape, cnp.NPY_FLOAT32, 0)
+        cdef Py_ssize_t i, n = self.n_inputs
+        for i in range(table.shape[0]):
+            gather(floats(rows) + i * n, table.data + i * table.strides[0], n, table.strides[1], wide)
+        return rows
+
+    def step(self, u, voltage=None):
+        """step($self, u, voltage=None)
+--
+
+Predict this sample's stack voltage from its inputs `u`, then take in the measured `voltage`.
+
+None or NaN means that the voltage was not measured."""
+        cdef float predicted, measured
+        if PyFloat_Check(voltage):
+            measured = <float>PyFloat_AS_DOUBLE(voltage)
+        elif is_float32(voltage):
+            cnp.PyArray_ScalarAsCtype(voltage, &measured)
+        else:
+            measured = NAN if voltage is None else self._voltage(voltage)
+        cdef cnp.ndarray row = <cnp.ndarray>(u if is_readable(u, 1, self.n_inputs) else self._inputs(u, 1))
+        self.check_idle()
+        gather(self.row, row.data, self.n_inputs, row.strides[0], cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT64)
+        self._status = self.kind.step(self.fields, self.state, self.scratch, self.row, measured, &predicted)
+        return predicted
+
+    def forecast(self, U):
+        """forecast($self, U)
+--
+
+The stack voltage over the next samples, from one row of inputs for each. The state is left as it was."""
+        return self.look_ahead(self.rows_of(U), None)
+
+    def _forecast_band(self, U):
+        rows = self.rows_of(U)
+        half_band = new_floats(rows.shape[0])
+        return self.look_ahead(rows, half_band), half_band
+
+    cdef look_ahead(self, cnp.ndarray rows, half_band):
+        cdef Py_ssize_t n = rows.shape[0]
+        if n > 0x7FFFFFFF:
+            raise PemfcError("A forecast takes at most 2,147,483,647 rows. Give fewer.")
+        voltage = new_floats(n)
+        self.check_idle()
+        if n <= ROWS_WITH_GIL:
+            self._forecast_status = self.kind.forecast(
+                self.fields, self.state, self.scratch, floats(rows), n, floats(voltage), floats(half_band)
+            )
+        else:
+            self._forecast_status = self._forecast_plans(self._state(), rows[None], voltage[None], half_band)
+        return voltage
+
+    def _forecast_plans(
+        self, const float[::1] state, const float[:, :, ::1] plans, float[:, ::1] voltage, half_band=None
+    ):
+        """Forecast from a copy of the state, without the GIL. Returns the status bits of all plans."""
+        scratch_array = self.zeros(self.scratch_floats)
+        cdef float *scratch = floats(scratch_array)
+        cdef float *band = floats(half_band)
+        cdef Py_ssize_t i
+        cdef uint32_t status = 0
+        with nogil:
+            for i in range(plans.shape[0]):
+                status |= self.kind.forecast(
+                    self.fields, &state[0], scratch, &plans[i, 0, 0], plans.shape[1], &voltage[i, 0], band
+                )
+        return status
+
+    def _rows(self, U):
+        return self.rows_of(U)
+
+    def _advance(
+        self,
+        const float[:, ::1] rows,
+        const float[::1] measured,
+        float[::1] predicted,
+        uint32_t[::1] statuses=None,
+        float[:, ::1] weights=None,
+        const Py_ssize_t[::1] origins=None,
+        float[:, ::1] forecasts=None,
+        float[:, ::1] half_bands=None,
+    ):
+        """Step over the rows, and forecast after each of the rising `origins`. The caller has checked shapes."""
+        cdef Py_ssize_t n = measured.shape[0], i = 0, origin = 0, work, leads
+        cdef Py_ssize_t n_origins = 0 if origins is None else origins.shape[0]
+        cdef bint in_detail = statuses is not None
+        self.check_idle()
+        self.busy = True
+        try:
+            while i < n:
+                with nogil:
+                    work = 0
+                    while i < n and work < ROWS_BETWEEN_SIGNALS:
+                        if in_detail:
+                            self.kind.weights(self.fields, self.state, self.scratch, &weights[i, 0])
+                        self._status = self.kind.step(
+                            self.fields, self.state, self.scratch, &rows[i, 0], measured[i], &predicted[i]
+                        )
+                        if in_detail:
+                            statuses[i] = self._status
+                        if origin < n_origins and origins[origin] == i:
+                            leads = min(forecasts.shape[1], rows.shape[0] - 1 - i)
+                            self.kind.forecast(
+                                self.fields, self.state, self.scratch, &rows[i + 1, 0], leads,
+                                &forecasts[origin, 0], &half_bands[origin, 0],
+                            )
+                            origin += 1
+                            work += leads
+                        i += 1
+                        work += 1
+                PyErr_CheckSignals()
+        finally:
+            self.busy = False
+
+    def gap(self):
+        """Call this after a break in the samples: it forgets the dynamics, and keeps what was learned."""
+        self.check_idle()
+        self.kind.gap(self.fields, self.state)
+
+    def reset(self):
+        """Start afresh, and forget what was learned."""
+        self.check_idle()
+        self.kind.init(self.fields, self.state)
+        self._status = self._forecast_status = 0
+
+    def _state(self):
+        """A copy."""
+        copy = self.zeros(self.state_floats)
+        self.check_idle()
+        memcpy(floats(copy), self.state, 4 * self.state_floats)
+        return copy
+
+    def _set_state(self, const float[::1] state):
+        self.check_idle()
+        if state.shape[0] != self.state_floats:
+            raise PemfcError("This state comes from another release. Use adapted_state() and restore().")
+        memcpy(self.state, &state[0], 4 * self.state_floats)
+
+    def _save(self, const uint32_t[::1] model_id):
+        record = bytearray(pemfc_persist_bytes(self.adapted_floats))
+        self.check_idle()
+        pemfc_persist_save(&model_id[0], self.state, self.adapted_floats, record)
+        return bytes(record)
+
+    def _load(self, const uint32_t[::1] model_id, bytes record):
+        self.check_idle()
+        cdef uint32_t result = pemfc_persist_load(
+            &model_id[0], self.state, self.adapted_floats, record, min(len(record), 0x7FFFFFFF)
+        )
+        if result == PEMFC_PERSIST_OTHER_MODEL:
+            raise PemfcError("This adapted state was saved by another model. Load that model, or start afresh.")
+        if result != PEMFC_PERSIST_OK:
+            raise PemfcError("This adapted state is damaged or cut short. Use an earlier one, or start afresh.")

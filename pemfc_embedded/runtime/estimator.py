@@ -1,0 +1,218 @@
+"""Step, run and forecast a voltage model, with the C that is exported."""
+
+import os
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pemfc_embedded._native.estimator import Core
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.models.base import Float32, UInt32
+from pemfc_embedded.runtime.physics import physics_of
+from pemfc_embedded.runtime.status import Status
+from pemfc_embedded.runtime.structs import Struct, aligned_zeros
+
+WORK_PER_THREAD_S = 3e-4
+"""With less than this to do, a thread costs more than it saves."""
+
+
+class Replay(NamedTuple):
+    predictions: Float32
+    """[rows]"""
+    statuses: UInt32
+    """[rows]"""
+    weights: Float32
+    """[rows, members]: each member's share in that row's prediction."""
+    forecasts: Float32
+    """[origins, horizon]: column j predicts row `origin + 1 + j`, and is NaN past the last row."""
+    half_bands: Float32
+    """[origins, horizon]"""
+
+
+class Estimator(Core):
+    """A model with its state. Rows hold `model.inputs` in SI units; voltages are the whole stack's.
+
+    `adapt=False` freezes the readouts. Every instruction set gives the same bits; the default is the fastest.
+    """
+
+    def __init__(self, model: Any, adapt: bool = True, *, instruction_set: str | None = None) -> None:
+        physics_of(model)  # refuses anything but a voltage model
+        fields = dict(model.native())
+        if not adapt and "adapt" in fields:
+            fields["adapt"] = 0
+        super().__init__(model.kind, Struct(fields), len(model.inputs), aligned_zeros, instruction_set)
+        self.model, self.adapt = model, adapt
+
+    @property
+    def status(self) -> Status:
+        """The flags of the last step."""
+        return Status(self._status)
+
+    @property
+    def forecast_status(self) -> Status:
+        """The flags of all rows of the last forecast together."""
+        return Status(self._forecast_status)
+
+    def run(self, U: ArrayLike, voltage: ArrayLike | None = None) -> Float32:
+        """Step over every row, and return the predictions."""
+        rows = self._rows(U)
+        predictions = np.empty(len(rows), np.float32)
+        self._advance(rows, _measured(voltage, len(rows)), predictions)
+        return predictions
+
+    def replay(
+        self,
+        U: ArrayLike,
+        voltage: ArrayLike | None = None,
+        horizon: int = 0,
+        origins: ArrayLike | None = None,
+    ) -> Replay:
+        """Like `run`, with all details, and a forecast after each of the rows `origins` (by default, all).
+
+        Given a horizon, `U` may be longer than `voltage`: the extra rows are forecast, but not stepped.
+        """
+        rows = self._rows(U)
+        if not isinstance(horizon, int | np.integer) or horizon < 0:
+            raise PemfcError(f"The horizon is {horizon!r}. Give a whole number of samples, 0 or more.")
+        n = len(rows)
+        if horizon and np.ndim(voltage) == 1:
+            n = min(n, np.size(voltage))
+        starts = np.arange(n) if origins is None else _rising_rows(origins, n)
+        result = Replay(
+            np.empty(n, np.float32),
+            np.empty(n, np.uint32),
+            np.empty((n, self.n_members), np.float32),
+            np.full((len(starts), horizon), np.nan, np.float32),
+            np.full((len(starts), horizon), np.nan, np.float32),
+        )
+        self._advance(rows, _measured(voltage, n), *result[:3], starts if horizon else None, *result[3:])
+        return result
+
+    def forecast_band(self, U: ArrayLike) -> tuple[Float32, Float32, Float32]:
+        """The forecast, and the low and high edges of its 90% band."""
+        voltage, half_band = self._forecast_band(U)
+        return voltage, voltage - half_band, voltage + half_band
+
+    def forecast_many(self, plans: ArrayLike) -> Float32:
+        """Forecast each of [plans, rows, inputs] from this state, on all cores: [plans, rows]."""
+        table = self._inputs(plans, 3)
+        state, voltage = self._state(), np.empty(table.shape[:2], np.float32)
+
+        def forecast(part: slice) -> int:
+            return self._forecast_plans(state, _float32(table[part]), voltage[part])
+
+        # The cost of a plan varies a thousandfold between kinds, so the first few are timed.
+        started = time.perf_counter()
+        n_timed = 1 + len(table) // 32
+        status = forecast(slice(n_timed))
+        n_shares = int((time.perf_counter() - started) * (len(table) / n_timed - 1) / WORK_PER_THREAD_S)
+        n_threads = min(n_shares, os.cpu_count() or 1)
+        if n_threads < 2:
+            status |= forecast(slice(n_timed, None))
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            edges = np.linspace(n_timed, len(table), min(n_shares, 8 * n_threads) + 1, dtype=int)
+            with ThreadPoolExecutor(n_threads) as pool:
+                for bits in pool.map(forecast, map(slice, edges[:-1], edges[1:])):
+                    status |= bits
+        self._forecast_status = status
+        return voltage
+
+    def adapted_state(self) -> bytes:
+        """What was learned, with a CRC and the model's ID. The exported C reads and writes the same bytes."""
+        return self._save(self._model_id)
+
+    def restore(self, adapted_state: bytes) -> None:
+        """Take up what `adapted_state()` or the firmware saved. If it is refused, nothing changes."""
+        if not isinstance(adapted_state, bytes | bytearray | memoryview):
+            raise PemfcError(
+                f"Give restore the bytes from adapted_state(), not a {type(adapted_state).__name__}."
+            )
+        self._load(self._model_id, bytes(adapted_state))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.model, self.adapt), (self._state(), self._status, self._forecast_status)
+
+    def __setstate__(self, saved: tuple[Float32, int, int]) -> None:
+        self._set_state(saved[0])
+        self._status, self._forecast_status = saved[1:]
+
+    def __repr__(self) -> str:
+        return f"<Estimator of a {self.model.kind} model, adapt={self.adapt}, status {self.status}>"
+
+    @cached_property
+    def _model_id(self) -> UInt32:
+        from pemfc_embedded.store import content_id
+
+        return np.frombuffer(bytes.fromhex(content_id(self.model)), ">u4").astype(np.uint32)
+
+    def _inputs(self, values: Any, ndim: int) -> NDArray[np.floating]:
+        """Whatever the binding cannot read as it is. Labelled values are taken by name."""
+        names = self.model.inputs
+        if isinstance(values, Mapping) or hasattr(values, "iloc"):
+            labels = list(values.keys())
+            if isinstance(values, Mapping) or any(name in labels for name in names):
+                if missing := [name for name in names if name not in labels]:
+                    raise PemfcError(f"The inputs lack {', '.join(missing)}. Give {', '.join(names)}.")
+                columns = [_numbers(values[name], "inputs") for name in names]
+                values = np.stack(columns, axis=-1) if len({c.shape for c in columns}) == 1 else columns
+        array = _numbers(values, "inputs")
+        if array.shape == (0,) and ndim > 1:
+            return np.empty((0,) * (ndim - 1) + (len(names),), np.float32)
+        if array.ndim != ndim or array.shape[-1] != len(names):
+            shape = ", ".join(["plans", "rows", str(len(names))][-ndim:])
+            raise PemfcError(
+                f"The inputs have shape {list(array.shape)}. Give [{shape}]: {', '.join(names)}."
+            )
+        return array
+
+    def _voltage(self, voltage: Any) -> float:
+        array = _numbers(voltage, "voltage")
+        if array.size != 1:
+            raise PemfcError(f"A step takes one voltage, not {array.size}. Use run for several samples.")
+        return array.item()
+
+
+def _numbers(values: Any, name: str) -> NDArray[np.floating]:
+    """An aligned, plain array of float32 or float64. Masked values and None become NaN."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "fiubO":
+            raise TypeError(f"their type is {array.dtype}")
+        array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "A")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise PemfcError(
+            f"Cannot read the {name} ({error}). Give real numbers, with NaN for a missing one."
+        ) from error
+    masked = isinstance(values, np.ndarray) and hasattr(values, "mask")
+    return np.where(values.mask, np.nan, array) if masked else array
+
+
+def _float32(array: NDArray[np.floating]) -> Float32:
+    with np.errstate(over="ignore"):  # the guards report what becomes infinite
+        return np.ascontiguousarray(array, np.float32)
+
+
+def _measured(voltage: ArrayLike | None, n_rows: int) -> Float32:
+    if voltage is None:
+        return np.full(n_rows, np.nan, np.float32)
+    array = _numbers(voltage, "voltage")
+    if array.shape not in ((n_rows,), (n_rows, 1)):
+        raise PemfcError(
+            f"The voltage has shape {list(array.shape)}. Give one for each of the {n_rows} rows."
+        )
+    return _float32(array.reshape(-1))
+
+
+def _rising_rows(origins: ArrayLike, n_rows: int) -> NDArray[np.intp]:
+    given = np.asarray(origins)
+    if given.ndim == 1 and (given.size == 0 or given.dtype.kind in "iu"):
+        rows = given.astype(np.intp)
+        if (np.diff(rows, prepend=-1, append=n_rows) > 0).all():
+            return rows
+    raise PemfcError(f"The origins are not rows of the table. Give rising whole numbers below {n_rows}.")
