@@ -24,7 +24,7 @@ PENALTIES = (1e-6, 1e-4, 1e-2, 1.0, 100.0)
 NEURONS = 300
 LEAK_RATES, SPECTRAL_RADII, INPUT_SCALINGS = (0.03, 0.15, 0.6), (0.5, 0.95), (0.02, 0.1, 0.5)
 RESERVOIR_PENALTIES = (1e-5, 1e-3, 1e-1, 10.0)
-FORGETTING = (1.0, 0.9995, 0.998)  # below these the covariance winds up
+FORGETTING = (1.0, 0.9995, 0.998)
 WASHOUT = 30
 
 
@@ -163,13 +163,15 @@ def _online(
     covariance = np.asfortranarray(np.linalg.inv(fit.T @ fit + np.diag([penalty] * train.shape[1] + [0.0])))
     weights = covariance @ (fit.T @ task.fit_voltage[WASHOUT:])
     start = task.fit_rows if task.test is task.train else WASHOUT
+    largest_trace = 100 * np.trace(covariance)  # forgetting without a limit diverges on long logs
     forecasts, errors = [], []
     for row in range(start, len(test) - task.horizon):
         gain = blas.dsymv(1.0, covariance, test[row])
         spread = forgetting + gain @ test[row]
         weights += gain * (task.test["voltage"][row] - weights @ test[row]) / spread
         covariance = blas.dsyr(-1.0 / spread, gain, a=covariance, overwrite_a=True)
-        covariance /= forgetting
+        if np.trace(covariance) < largest_trace:
+            covariance /= forgetting
         if row >= task.first_origin:
             forecasts.append(test[row + 1 : row + 1 + task.horizon] @ weights)
             errors.append(task.test["voltage"][row] - weights @ test[row])
