@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
+    from pemfc_embedded.evaluate.scores import evaluate as evaluate
+    from pemfc_embedded.evaluate.trace import predict as predict
     from pemfc_embedded.logs import read_log as read_log
     from pemfc_embedded.runtime.estimator import Estimator as Estimator
     from pemfc_embedded.runtime.status import Status as Status
@@ -17,8 +19,10 @@ _MODULE_OF = {
     "Estimator": "runtime.estimator",
     "PemfcError": "errors",
     "Status": "runtime.status",
+    "evaluate": "evaluate.scores",
     "fit": "train.fit",
     "load": "store",
+    "predict": "evaluate.trace",
     "read_log": "logs",
     "save": "store",
 }

@@ -19,3 +19,6 @@ seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, help="Seed of the random numbers."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+adapt_option = click.option(
+    "--adapt/--no-adapt", default=True, help="Keep learning from the measured voltage (the default), or not."
+)

@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import click
+
+from pemfc_embedded.cli import options
+from pemfc_embedded.cli.output import print_json, print_table, progress_bars
+from pemfc_embedded.files import refuse_overwrite
+
+
+@click.command()
+@options.model_argument
+@options.log_argument
+@options.layout_option
+@click.option("--horizon", type=int, default=60, show_default=True, help="Samples in each forecast.")
+@options.adapt_option
+@options.report_option
+@options.json_option
+def evaluate(
+    model_path: Path,
+    log_path: Path,
+    config: Path | None,
+    horizon: int,
+    adapt: bool,
+    report: Path | None,
+    as_json: bool,
+) -> None:
+    """Score a model's predictions and forecasts on a log."""
+    from pemfc_embedded.evaluate import scores, tables
+    from pemfc_embedded.store import load
+
+    refuse_overwrite(report, model_path, log_path, config)
+    model = load(model_path)
+    with progress_bars() as progress:
+        evaluation = scores.evaluate(model, log_path, config, horizon=horizon, adapt=adapt, progress=progress)
+    if report:
+        from pemfc_embedded.evaluate.report import write_report
+
+        write_report(report, model, evaluation, click.format_filename(log_path, shorten=True))
+    if as_json:
+        print_json(evaluation.summary())
+        return
+    print_table("Errors", *tables.error_table(evaluation))
+    if evaluation.flagged_rows:
+        print_table("Status", *tables.flag_table(evaluation))
+    click.echo(tables.scope_sentence(evaluation))
+    if report:
+        click.echo(f"Wrote {report}.")
