@@ -34,6 +34,8 @@ typedef struct {
     /* Step a pemfc_bank_model over rows. Each row gives its readout if the bank has one, and otherwise all
      * neurons. */
     void (*run_bank)(const void *bank, float *state, const float *rows, size_t n_rows, float *out);
+    /* The neurons of a pemfc_paper_network after one window. `states` is scratch. */
+    void (*read_window)(const void *network, const float *window, float *states, float *neurons);
 } pemfc_kernels;
 
 /* The instruction sets of this processor, fastest first; NULL past the last. */

@@ -5,12 +5,13 @@
 #include "pemfc_grbf.c"
 #include "pemfc_guard.c"
 #include "pemfc_math.c"
+#include "pemfc_paper.c"
 #include "pemfc_physics.c"
 #include "pemfc_physics_estimator.c"
 #include "pemfc_reservoir.c"
 
 /* To add a kind, include its source above and name it here. */
-#define EACH_KIND(X) X(physics)
+#define EACH_KIND(X) X(physics) X(paper)
 
 /* clang-format off */
 #define DEFINE_KIND(K) \
@@ -76,4 +77,14 @@ static void run_bank(const void *model, float *state, const float *rows, size_t 
     }
 }
 
-const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME, kinds, sizeof kinds / sizeof kinds[0], run_bank};
+static void read_window(const void *model, const float *window, float *states, float *neurons) {
+    const pemfc_paper_network *network = model;
+    pemfc_paper_read_window(network, window, states);
+    for (uint32_t r = 0u; r < network->n_reservoirs; r++) {
+        pemfc_copy(&neurons[r * network->n_neurons], &states[r * pemfc_paper_stride(network)],
+                   network->n_neurons);
+    }
+}
+
+const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME, kinds, sizeof kinds / sizeof kinds[0], run_bank,
+                                 read_window};

@@ -8,6 +8,9 @@ _Floats = NDArray[np.float32]
 
 def instruction_sets() -> list[str]: ...
 def run_bank(bank: int, state: _Floats, rows: _Floats, out: _Floats, instruction_set: str | None) -> None: ...
+def read_windows(
+    network: int, table: _Floats, starts: NDArray[np.intp], scratch: _Floats, out: _Floats
+) -> None: ...
 
 class Core:
     state_floats: int

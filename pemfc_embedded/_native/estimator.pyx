@@ -40,6 +40,7 @@ cdef extern from "host/estimator.h" nogil:
         const pemfc_kind *kinds
         size_t n_kinds
         void (*run_bank)(const void *, float *, const float *, size_t, float *) noexcept nogil
+        void (*read_window)(const void *, const float *, float *, float *) noexcept nogil
 
     const pemfc_kernels *pemfc_supported_kernels(size_t rank)
 
@@ -110,6 +111,17 @@ def run_bank(uintptr_t bank, float[::1] state, const float[:, ::1] rows, float[:
     cdef const pemfc_kernels *kernels = kernels_for(instruction_set)
     with nogil:
         kernels.run_bank(<const void *>bank, &state[0], &rows[0, 0], rows.shape[0], &out[0, 0])
+
+
+def read_windows(
+    uintptr_t network, const float[:, ::1] table, const Py_ssize_t[::1] starts, float[::1] scratch, float[:, ::1] out
+):
+    """The caller has checked that each window lies within the table."""
+    cdef const pemfc_kernels *kernels = kernels_for(None)
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(starts.shape[0]):
+            kernels.read_window(<const void *>network, &table[starts[i], 0], &scratch[0], &out[i, 0])
 
 
 cdef class Core:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pemfc_embedded._native.estimator import Core
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.models.base import Float32, UInt32
+from pemfc_embedded.runtime.inputs import as_float32, input_array, measured_voltages, model_id, numbers
 from pemfc_embedded.runtime.physics import physics_of
 from pemfc_embedded.runtime.status import Status
 from pemfc_embedded.runtime.structs import Struct, aligned_zeros
@@ -61,7 +61,7 @@ class Estimator(Core):
         """Step over every row, and return the predictions."""
         rows = self._rows(U)
         predictions = np.empty(len(rows), np.float32)
-        self._advance(rows, _measured(voltage, len(rows)), predictions)
+        self._advance(rows, measured_voltages(voltage, len(rows)), predictions)
         return predictions
 
     def replay(
@@ -89,7 +89,9 @@ class Estimator(Core):
             np.full((len(starts), horizon), np.nan, np.float32),
             np.full((len(starts), horizon), np.nan, np.float32),
         )
-        self._advance(rows, _measured(voltage, n), *result[:3], starts if horizon else None, *result[3:])
+        self._advance(
+            rows, measured_voltages(voltage, n), *result[:3], starts if horizon else None, *result[3:]
+        )
         return result
 
     def forecast_band(self, U: ArrayLike) -> tuple[Float32, Float32, Float32]:
@@ -103,7 +105,7 @@ class Estimator(Core):
         state, voltage = self._state(), np.empty(table.shape[:2], np.float32)
 
         def forecast(part: slice) -> int:
-            return self._forecast_plans(state, _float32(table[part]), voltage[part])
+            return self._forecast_plans(state, as_float32(table[part]), voltage[part])
 
         # The cost of a plan varies a thousandfold between kinds, so the first few are timed.
         started = time.perf_counter()
@@ -147,66 +149,17 @@ class Estimator(Core):
 
     @cached_property
     def _model_id(self) -> UInt32:
-        from pemfc_embedded.store import content_id
-
-        return np.frombuffer(bytes.fromhex(content_id(self.model)), ">u4").astype(np.uint32)
+        return model_id(self.model)
 
     def _inputs(self, values: Any, ndim: int) -> NDArray[np.floating]:
-        """Whatever the binding cannot read as it is. Labelled values are taken by name."""
-        names = self.model.inputs
-        if isinstance(values, Mapping) or hasattr(values, "iloc"):
-            labels = list(values.keys())
-            if isinstance(values, Mapping) or any(name in labels for name in names):
-                if missing := [name for name in names if name not in labels]:
-                    raise PemfcError(f"The inputs lack {', '.join(missing)}. Give {', '.join(names)}.")
-                columns = [_numbers(values[name], "inputs") for name in names]
-                values = np.stack(columns, axis=-1) if len({c.shape for c in columns}) == 1 else columns
-        array = _numbers(values, "inputs")
-        if array.shape == (0,) and ndim > 1:
-            return np.empty((0,) * (ndim - 1) + (len(names),), np.float32)
-        if array.ndim != ndim or array.shape[-1] != len(names):
-            shape = ", ".join(["plans", "rows", str(len(names))][-ndim:])
-            raise PemfcError(
-                f"The inputs have shape {list(array.shape)}. Give [{shape}]: {', '.join(names)}."
-            )
-        return array
+        """For whatever the binding cannot read as it is."""
+        return input_array(values, self.model.inputs, ndim)
 
     def _voltage(self, voltage: Any) -> float:
-        array = _numbers(voltage, "voltage")
+        array = numbers(voltage, "voltage")
         if array.size != 1:
             raise PemfcError(f"A step takes one voltage, not {array.size}. Use run for several samples.")
         return array.item()
-
-
-def _numbers(values: Any, name: str) -> NDArray[np.floating]:
-    """An aligned, plain array of float32 or float64. Masked values and None become NaN."""
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "fiubO":
-            raise TypeError(f"their type is {array.dtype}")
-        array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "A")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise PemfcError(
-            f"Cannot read the {name} ({error}). Give real numbers, with NaN for a missing one."
-        ) from error
-    masked = isinstance(values, np.ndarray) and hasattr(values, "mask")
-    return np.where(values.mask, np.nan, array) if masked else array
-
-
-def _float32(array: NDArray[np.floating]) -> Float32:
-    with np.errstate(over="ignore"):  # the guards report what becomes infinite
-        return np.ascontiguousarray(array, np.float32)
-
-
-def _measured(voltage: ArrayLike | None, n_rows: int) -> Float32:
-    if voltage is None:
-        return np.full(n_rows, np.nan, np.float32)
-    array = _numbers(voltage, "voltage")
-    if array.shape not in ((n_rows,), (n_rows, 1)):
-        raise PemfcError(
-            f"The voltage has shape {list(array.shape)}. Give one for each of the {n_rows} rows."
-        )
-    return _float32(array.reshape(-1))
 
 
 def _rising_rows(origins: ArrayLike, n_rows: int) -> NDArray[np.intp]:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pemfc_embedded._native.estimator import run_bank
+from pemfc_embedded._native.estimator import read_windows, run_bank
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.models.base import Float32
+from pemfc_embedded.models.paper import PaperNetwork
 from pemfc_embedded.models.reservoir import Reservoir
 from pemfc_embedded.runtime.structs import Struct, aligned_zeros
 
@@ -53,3 +54,16 @@ class ReservoirBank:
 
     def reset(self) -> None:
         self._state[:] = 0
+
+
+def window_states(network: PaperNetwork, table: ArrayLike, last_rows: ArrayLike) -> Float32:
+    """All neurons after each window of the scaled `table` that ends on one of `last_rows`."""
+    rows = np.ascontiguousarray(table, np.float32)
+    starts = np.asarray(last_rows, np.intp) - (network.window - 1)
+    if rows.shape[1:] != network.low.shape or ((starts < 0) | (starts > len(rows) - network.window)).any():
+        raise PemfcError(f"A window lies outside the table of shape {rows.shape}.")
+    struct = Struct(network.native())
+    out = np.empty((len(starts), len(network.readout) - 1), np.float32)
+    scratch = aligned_zeros(len(network.reservoirs) * (2 * network.n_neurons + 16))
+    read_windows(struct.address, rows, starts, scratch, out)
+    return out
