@@ -8,19 +8,25 @@ if TYPE_CHECKING:
     from pemfc_embedded.evaluate.scores import evaluate as evaluate
     from pemfc_embedded.evaluate.trace import predict as predict
     from pemfc_embedded.logs import read_log as read_log
+    from pemfc_embedded.runtime.controller import Controller as Controller
+    from pemfc_embedded.runtime.controller import ControlStatus as ControlStatus
     from pemfc_embedded.runtime.estimator import Estimator as Estimator
     from pemfc_embedded.runtime.status import Status as Status
     from pemfc_embedded.store import load as load
     from pemfc_embedded.store import save as save
+    from pemfc_embedded.train.controller import fit_controller as fit_controller
     from pemfc_embedded.train.fit import fit as fit
 
 # Names resolve on first use, so that stepping a model never pays for pandas or SciPy.
 _MODULE_OF = {
+    "ControlStatus": "runtime.controller",
+    "Controller": "runtime.controller",
     "Estimator": "runtime.estimator",
     "PemfcError": "errors",
     "Status": "runtime.status",
     "evaluate": "evaluate.scores",
     "fit": "train.fit",
+    "fit_controller": "train.controller",
     "load": "store",
     "predict": "evaluate.trace",
     "read_log": "logs",

@@ -1,0 +1,188 @@
+#ifndef PEMFC_QP_C
+#define PEMFC_QP_C
+
+#include "pemfc_qp.h"
+
+#include "pemfc_qp_solver.h"
+
+PEMFC_API uint32_t pemfc_qp_scratch_floats(uint32_t n_variables, uint32_t n_rows) {
+    return (2u * n_variables * n_variables) + (7u * n_variables) + n_rows;
+}
+
+/* The code of the most violated constraint from `first` to before `end`, or 0. */
+static float pemfc_qp_worst(pemfc_qp_solver *s, uint32_t first, uint32_t end) {
+    const pemfc_qp *qp = s->qp;
+    float worst = 0.0f;
+    float code = 0.0f;
+    for (uint32_t i = first; i < end; i++) {
+        if (s->role[i] == PEMFC_QP_FREE) {
+            const float value = pemfc_qp_value(qp, i, s->x);
+            const float above = value - qp->upper[i];
+            const float violation = pemfc_max(qp->lower[i] - value, above);
+            if (violation <= worst) {
+                /* the usual case */
+            } else if (!pemfc_is_finite(violation)) {
+                s->status = PEMFC_QP_INVALID;
+            } else if (violation > pemfc_qp_blur(s, i)) {
+                worst = violation;
+                code = (above > 0.0f) ? ((float)i + 1.0f) : (-1.0f - (float)i);
+            } else {
+                /* within rounding */
+            }
+        }
+    }
+    return code;
+}
+
+static void pemfc_qp_drop(pemfc_qp_solver *s, uint32_t place) {
+    s->role[pemfc_qp_index(s->active[place])] = PEMFC_QP_FREE;
+    pemfc_qp_factor_drop(&s->factor, place, s->image);
+    for (uint32_t k = place; k < s->factor.count; k++) {
+        s->active[k] = s->active[k + 1u];
+        s->multipliers[k] = s->multipliers[k + 1u];
+    }
+    s->active[s->factor.count] = 0.0f;
+}
+
+/* Raise a violated constraint's multiplier until it holds, dropping the constraints that let go meanwhile. */
+static void pemfc_qp_enforce(pemfc_qp_solver *s, float code) {
+    const pemfc_qp *qp = s->qp;
+    const uint32_t n = qp->n_variables;
+    const uint32_t index = pemfc_qp_index(code);
+    float violation = pemfc_qp_violation(s, code);
+    float multiplier = 0.0f;
+    const float least2 = pemfc_qp_project(s, code);
+    while ((s->status == PEMFC_QP_RUNNING) && (s->role[index] == PEMFC_QP_FREE)) {
+        const uint32_t count = s->factor.count;
+        const float length2 = pemfc_dense_dot(&s->image[count], &s->image[count], n - count);
+        const bool independent = length2 > least2;
+        float step = independent ? (violation / length2) : FLT_MAX;
+        const uint32_t blocking = pemfc_qp_blocking(s, &step);
+        if (s->iterations >= qp->max_iterations) {
+            s->status = PEMFC_QP_CAPPED;
+        } else if (!independent && (multiplier == 0.0f) && (violation < (32.0f * pemfc_qp_blur(s, index)))) {
+            s->role[index] = PEMFC_QP_IMPLIED;
+        } else if (!independent && (blocking == count)) {
+            s->status = PEMFC_QP_INFEASIBLE;
+        } else {
+            s->iterations++;
+            s->refined = false;
+            multiplier += step;
+            pemfc_dense_add(s->multipliers, -step, s->release, count);
+            if (independent) {
+                pemfc_qp_factor_combine(&s->factor, count, s->image, s->direction);
+                pemfc_qp_move(s, step);
+                violation -= step * length2;
+            }
+            if (blocking < count) {
+                pemfc_qp_drop(s, blocking);
+            } else {
+                pemfc_qp_factor_add(&s->factor, s->image, length2, s->direction);
+                s->active[count] = code;
+                s->multipliers[count] = multiplier;
+                s->role[index] = PEMFC_QP_ACTIVE;
+            }
+        }
+    }
+}
+
+/* Refine, and look again at what was decided on the unrefined numbers. */
+static void pemfc_qp_settle(pemfc_qp_solver *s) {
+    uint32_t place = 0u;
+    pemfc_qp_refine(s);
+    for (uint32_t i = 0u; i < (s->qp->n_variables + s->qp->n_rows); i++) {
+        s->role[i] = (s->role[i] == PEMFC_QP_ACTIVE) ? PEMFC_QP_ACTIVE : PEMFC_QP_FREE;
+    }
+    while ((place < s->factor.count) && (s->multipliers[place] >= 0.0f)) {
+        place++;
+    }
+    if (!pemfc_is_finite(pemfc_dense_dot(s->x, s->x, s->qp->n_variables))) {
+        s->status = PEMFC_QP_INVALID;
+    } else if (place == s->factor.count) {
+        s->refined = true;
+    } else if (s->iterations >= s->qp->max_iterations) {
+        s->status = PEMFC_QP_CAPPED;
+    } else {
+        s->iterations++;
+        pemfc_qp_drop(s, place);
+        pemfc_qp_refine(s);
+    }
+}
+
+/* Go to the minimum without constraints. */
+static void pemfc_qp_start(pemfc_qp_solver *s) {
+    const pemfc_qp *qp = s->qp;
+    const uint32_t n = qp->n_variables;
+    if (!pemfc_qp_factor_start(&s->factor, qp->hessian)) {
+        s->status = PEMFC_QP_INVALID;
+    }
+    for (uint32_t i = 0u; i < (n + qp->n_rows); i++) {
+        s->role[i] = PEMFC_QP_FREE;
+        if (!(qp->lower[i] <= qp->upper[i])) {
+            s->status = (qp->lower[i] > qp->upper[i]) ? PEMFC_QP_INFEASIBLE : PEMFC_QP_INVALID;
+        }
+    }
+    for (uint32_t k = 0u; k < n; k++) {
+        s->image[k] = pemfc_dense_dot(&s->factor.basis[k * n], qp->gradient, k + 1u);
+        s->x[k] = 0.0f;
+        s->size[k] = 0.0f;
+        s->active[k] = 0.0f;
+    }
+    pemfc_qp_factor_combine(&s->factor, 0u, s->image, s->direction);
+    pemfc_qp_move(s, 1.0f);
+}
+
+PEMFC_API uint32_t pemfc_qp_solve(const pemfc_qp *qp, float *active, float *scratch, float *x,
+                                  uint32_t *iterations) {
+    const uint32_t n = qp->n_variables;
+    const uint32_t total = n + qp->n_rows;
+    float *vectors = &scratch[2u * n * n];
+    float *guesses = &vectors[5u * n];
+    pemfc_qp_solver s = {.qp = qp,
+                         .factor = {.n = n, .count = 0u, .basis = scratch, .triangle = &scratch[n * n]},
+                         .status = PEMFC_QP_RUNNING,
+                         .iterations = 0u,
+                         .refined = false,
+                         .x = x,
+                         .active = active,
+                         .multipliers = vectors,
+                         .size = &vectors[n],
+                         .image = &vectors[2u * n],
+                         .direction = &vectors[3u * n],
+                         .release = &vectors[4u * n],
+                         .spare = guesses,
+                         .role = &vectors[6u * n]};
+    pemfc_dense_copy(guesses, active, n);
+    pemfc_qp_start(&s);
+
+    /* The last active set goes first, which spares the searches and most of the drops. */
+    for (uint32_t k = 0u; k < n; k++) {
+        if ((pemfc_abs(guesses[k]) >= 1.0f) && (pemfc_abs(guesses[k]) <= (float)total)) {
+            const uint32_t index = pemfc_qp_index(guesses[k]);
+            const float code = pemfc_qp_worst(&s, index, index + 1u);
+            if ((code * guesses[k]) > 0.0f) {
+                pemfc_qp_enforce(&s, code);
+            }
+        }
+    }
+    /* Each pass takes an iteration, marks a constraint as implied, or refines once after an iteration. */
+    while (s.status == PEMFC_QP_RUNNING) {
+        float code = pemfc_qp_worst(&s, 0u, n); /* the bounds cost little to search */
+        if (code == 0.0f) {
+            code = pemfc_qp_worst(&s, n, total);
+        }
+        if (s.status != PEMFC_QP_RUNNING) {
+            /* the search met a NaN */
+        } else if (code != 0.0f) {
+            pemfc_qp_enforce(&s, code);
+        } else if (!s.refined) {
+            pemfc_qp_settle(&s);
+        } else {
+            s.status = (qp->prove && pemfc_qp_prove(&s)) ? PEMFC_QP_SOLVED : PEMFC_QP_UNPROVEN;
+        }
+    }
+    *iterations = s.iterations;
+    return s.status;
+}
+
+#endif

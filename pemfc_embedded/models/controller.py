@@ -1,0 +1,111 @@
+"""A fitted predictive controller. csrc/pemfc_controller.h and pemfc_dynamics.h explain each field."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.network import Network
+from pemfc_embedded.models.planner import MAX_SIGNALS, Planner
+
+MAX_ORDER = 6
+MAX_LAG_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    n_drives: int
+    order: int
+    tap_drive: UInt32
+    tap_lag: UInt32
+    linear: Float32
+    network: Network
+
+    def __post_init__(self) -> None:
+        require_array("tap_drive", self.tap_drive, (None,), np.uint32)
+        require_array("tap_lag", self.tap_lag, self.tap_drive.shape, np.uint32)
+        require(0 < self.order <= MAX_ORDER and len(self.tap_lag) > 0, "the dynamics have no past")
+        require(self.tap_drive.max() < self.n_drives, "a tap names no signal")
+        require(self.tap_lag.max() <= MAX_LAG_STEPS, "a lag is too long")
+        n_features = self.order * self.n_outputs + len(self.tap_lag)
+        require(self.network.n_inputs == n_features, "the network does not match the features")
+        require_array("the linear part", self.linear, (self.n_outputs, n_features))
+
+    @property
+    def n_outputs(self) -> int:
+        return self.network.n_outputs
+
+    @property
+    def depth(self) -> int:
+        return int(self.tap_lag.max()) + 1
+
+    def native(self) -> NativeFields:
+        """The fields of `pemfc_dynamics_model`."""
+        return {
+            "n_outputs": self.n_outputs,
+            "n_drives": self.n_drives,
+            "order": self.order,
+            "depth": self.depth,
+            "n_taps": len(self.tap_lag),
+            "tap_drive": self.tap_drive,
+            "tap_lag": self.tap_lag,
+            "linear": self.linear,
+            "network": self.network.native(),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class ControllerModel:
+    kind: ClassVar[str] = "controller"
+
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...]
+    disturbances: tuple[str, ...]
+    period_s: float
+    config: dict[str, Any]
+    """The content of mpc.toml."""
+    report: dict[str, Any]
+    """What the fit found: held-out errors, gains, the tuning and notes."""
+    dynamics: Dynamics
+    planner: Planner
+    centre: Float32
+    scale: Float32
+    trained: Float32
+    plausible: Float32
+    reference: Float32
+    noise_bound: Float32
+    jump_bound: Float32
+    quiet_gain: Float32
+    alert_gain: Float32
+
+    def __post_init__(self) -> None:
+        n = len(self.outputs)
+        require(n == self.dynamics.n_outputs == self.planner.n_outputs, "the outputs do not match")
+        require(len(self.inputs) == self.planner.n_inputs, "the inputs do not match")
+        require(len(self.signals) == n + self.dynamics.n_drives, "the disturbances do not match")
+        require(len(self.disturbances) <= MAX_SIGNALS, "there are too many disturbances")
+        require(
+            all(name.isascii() and name.isidentifier() for name in self.signals), "a name is not valid in C"
+        )
+        require(self.period_s > 0, "the period is not positive")
+        for name in ("centre", "scale", "trained", "plausible"):
+            require_array(name, getattr(self, name), (len(self.signals),))
+        for name in ("reference", "noise_bound", "jump_bound"):
+            require_array(name, getattr(self, name), (n,))
+        for name in ("quiet_gain", "alert_gain"):
+            require_array(name, getattr(self, name), (n, (self.dynamics.order + 1) * n))
+        require((self.scale > 0).all(), "a scale is not positive")
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return (*self.outputs, *self.inputs, *self.disturbances)
+
+    def native(self) -> NativeFields:
+        scaling = ("centre", "scale", "trained", "plausible", "reference")
+        observer = ("noise_bound", "jump_bound", "quiet_gain", "alert_gain")
+        return {
+            "dynamics": self.dynamics.native(),
+            "planner": self.planner.native(),
+            **{name: getattr(self, name) for name in (*scaling, *observer)},
+        }

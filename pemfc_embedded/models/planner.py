@@ -1,0 +1,108 @@
+"""The horizons, weights and limits of the predictive controller. csrc/pemfc_mpc.h explains each field."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+
+MAX_SIGNALS = 8
+"""Of each role: outputs, inputs and disturbances."""
+MAX_POINTS = 100
+MAX_MOVES = 20
+MAX_REACH_STEPS = 1000
+MAX_ITERATIONS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class OutputLimit:
+    output: int
+    is_upper: bool
+    bound: Float32
+    margin: Float32
+    give: Float32
+
+    def __post_init__(self) -> None:
+        require_array("a limit's bound", self.bound, (1,))
+        require_array("a limit's margins", self.margin, (None,))
+        require_array("a limit's give", self.give, self.margin.shape)
+
+    def native(self) -> NativeFields:
+        return {**vars(self), "is_upper": int(self.is_upper)}
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    max_iterations: int
+    points: UInt32
+    moves: UInt32
+    input_min: Float32
+    input_max: Float32
+    step_min: Float32
+    step_max: Float32
+    input_scale: Float32
+    preferred: Float32
+    move_weight: Float32
+    preference_weight: Float32
+    tracking_weight: Float32
+    limits: tuple[OutputLimit, ...]
+
+    def __post_init__(self) -> None:
+        require(0 <= self.max_iterations <= MAX_ITERATIONS, "the iteration cap is out of range")
+        for name, times, first, most in (
+            ("points", self.points, 1, MAX_POINTS),
+            ("moves", self.moves, 0, MAX_MOVES),
+        ):
+            require_array(f"the list of {name}", times, (None,), np.uint32)
+            require(0 < len(times) <= most and times[0] == first, f"there are no {name}, or too many")
+            require(
+                (times[1:] > times[:-1]).all() and times[-1] <= MAX_REACH_STEPS, f"{name} are out of order"
+            )
+        require_array("tracking_weight", self.tracking_weight, (None,))
+        require_array("input_min", self.input_min, (None,))
+        for name in (
+            "input_max",
+            "step_min",
+            "step_max",
+            "input_scale",
+            "preferred",
+            "move_weight",
+            "preference_weight",
+        ):
+            require_array(name, getattr(self, name), self.input_min.shape)
+        require(
+            0 < self.n_inputs <= MAX_SIGNALS and 0 < self.n_outputs <= MAX_SIGNALS, "wrong count of signals"
+        )
+        require(
+            (self.input_min < self.input_max).all() and (self.input_scale > 0).all(), "an input has no range"
+        )
+        require((self.step_min < 0).all() and (self.step_max > 0).all(), "an input cannot move both ways")
+        require(len(self.limits) <= 2 * self.n_outputs, "there are too many limits")
+        for limit in self.limits:
+            require(0 <= limit.output < self.n_outputs, "a limit names no output")
+            require(limit.margin.shape == self.points.shape, "a limit does not match the horizon")
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.input_min)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.tracking_weight)
+
+    @property
+    def reach(self) -> int:
+        """How many steps ahead the last prediction point lies."""
+        return int(self.points[-1])
+
+    def native(self) -> NativeFields:
+        """The fields of `pemfc_mpc_model`."""
+        return {
+            "n_inputs": self.n_inputs,
+            "n_outputs": self.n_outputs,
+            "n_points": len(self.points),
+            "n_moves": len(self.moves),
+            "n_limits": len(self.limits),
+            **{field.name: getattr(self, field.name) for field in fields(self)},
+            "limits": [limit.native() for limit in self.limits],
+        }

@@ -1,0 +1,132 @@
+"""A working tuning for the planner, from any predictor's step responses and the outputs' noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pemfc_embedded.config_mpc import InputLimits, Output, Tuning
+from pemfc_embedded.models.base import Float32, Float64
+from pemfc_embedded.models.planner import OutputLimit, Planner
+
+LONGEST_REACH_STEPS = 150
+LEAST_MOVE_WEIGHT, MOST_MOVE_WEIGHT = 0.1, 3.0
+NOISE_PER_MOVE_WEIGHT = 0.005
+"""At the least weight, noise of 2.2% of an output's scale moves a command by about 0.4% of its scale."""
+PREFERENCE_WEIGHT = 3e-4
+
+
+@dataclass(frozen=True)
+class OutputScaling:
+    """Per output, in its own units."""
+
+    centre: Float64
+    scale: Float64
+    noise: Float64
+    """The standard deviation of a measurement."""
+    model_error: Float64
+    """The same for a prediction over the horizon."""
+
+
+def choose_reach(step_responses: Float64, half_range: Float64, tuning: Tuning) -> int:
+    """Far enough ahead to see each output nearly settle, or cross half of its range if it never settles.
+
+    `step_responses` is [inputs, steps + 1, outputs].
+    """
+    if tuning.reach is not None:
+        return tuning.reach
+    progress = (step_responses * np.sign(step_responses[:, -1:])).sum(axis=0)
+    goal = np.minimum(0.85 * progress[-1], half_range)
+    dead_steps = np.argmax(np.abs(progress) >= 0.01 * goal, axis=0).max() - 1
+    needed = max(np.argmax(progress >= goal, axis=0).max(), tuning.horizon + dead_steps - 2)
+    return max(tuning.horizon, min(int(needed), LONGEST_REACH_STEPS))
+
+
+def authority(step_responses: Float64) -> Float64:
+    """How far the inputs together move each output. As its scale, it makes one tuning suit any plant."""
+    return np.abs(step_responses).max(axis=1).sum(axis=0)
+
+
+def tune_planner(
+    inputs: Sequence[InputLimits],
+    outputs: Sequence[Output],
+    input_scale: Float64,
+    scaling: OutputScaling,
+    step_responses: Float64,
+    tuning: Tuning,
+) -> Planner:
+    """`step_responses` is [inputs, reach + 1, outputs], in the outputs' units, for steps of `input_scale`."""
+    reach = step_responses.shape[1] - 1
+    points = _spread(tuning.horizon + 1, reach)[1:]
+    tracking = np.array([output.weight * (output.reference is not None) for output in outputs])
+    noise = (scaling.noise / scaling.scale)[tracking > 0].max()
+    move_weight = np.clip(noise**2 / NOISE_PER_MOVE_WEIGHT, LEAST_MOVE_WEIGHT, MOST_MOVE_WEIGHT)
+    has_spare_inputs = len(inputs) > np.count_nonzero(tracking)
+    limits = tuple(
+        _soft_limit(index, output, is_upper, scaling, np.abs(step_responses[:, points, index]).sum(axis=0))
+        for index, output in enumerate(outputs)
+        for is_upper in (False, True)
+        if (output.max if is_upper else output.min) is not None
+    )
+    low, high, down, up = np.array([_hard_limits(limit) for limit in inputs], np.float32).T.copy()
+    preferred = [0.0 if limit.preferred is None else limit.preferred for limit in inputs]
+    return Planner(
+        max_iterations=tuning.max_iterations or 6 * (len(limits) + tuning.moves * len(inputs)),
+        points=points,
+        moves=_spread(tuning.moves, (tuning.moves - 1) * reach // tuning.horizon),
+        input_min=low,
+        input_max=high,
+        step_min=down,
+        step_max=up,
+        input_scale=single(input_scale),
+        preferred=single(np.clip(preferred, low, high)),
+        move_weight=single([move_weight * tuning.smoothness] * len(inputs)),
+        preference_weight=single([PREFERENCE_WEIGHT * limit.cost * has_spare_inputs for limit in inputs]),
+        tracking_weight=single(tracking / tracking.max()),
+        limits=limits,
+    )
+
+
+def single(values: object) -> Float32:
+    return np.array(values, np.float32, order="C")
+
+
+def _spread(count: int, last: int) -> np.ndarray:
+    """Rising steps from 0 to `last`: one by one at first, and then further apart."""
+    index = np.arange(count)
+    extra = (last - index[-1]) * (np.maximum(index - 1, 0) / max(index[-1] - 1, 1)) ** 2
+    return (index + np.rint(extra)).astype(np.uint32)
+
+
+def _hard_limits(limit: InputLimits) -> tuple[float, float, float, float]:
+    """Moved inwards by float32's rounding, so that the commands keep the user's limits to the last digit."""
+    low, high = np.float32(limit.min), np.float32(limit.max)
+    low = low if float(low) >= limit.min else np.nextafter(low, high)
+    high = high if float(high) <= limit.max else np.nextafter(high, low)
+    rounding = 2 * float(np.spacing(max(abs(low), abs(high))))
+    span = limit.max - limit.min
+    down, up = max(limit.step_min or -span, -span), min(limit.step_max or span, span)
+    return float(low), float(high), down + rounding, up - rounding
+
+
+def _soft_limit(
+    index: int, output: Output, is_upper: bool, scaling: OutputScaling, grip: Float64
+) -> OutputLimit:
+    """`grip` is how far the inputs can have moved the output at each point."""
+    bound = output.max if is_upper else output.min
+    assert bound is not None
+    margin = 2 * scaling.noise[index] + 2 * scaling.model_error[index]
+    margin = min(margin, 0.2 * scaling.scale[index]) if output.margin is None else output.margin
+    if output.min is not None and output.max is not None:
+        margin = min(margin, (output.max - output.min) / 4)
+    if output.reference is not None:
+        margin = min(margin, 0.8 * abs(bound - output.reference))
+    grip = np.maximum.accumulate(grip) / grip.max()
+    # The margin grows with the lead, so that noise is put right over several steps rather than in one.
+    return OutputLimit(
+        output=index,
+        is_upper=is_upper,
+        bound=single([(bound - scaling.centre[index]) / scaling.scale[index]]),
+        margin=single(margin / scaling.scale[index] * np.minimum(0.5 + grip, 1)),
+        give=single(np.geomspace(1, 0.1, len(grip)) * (grip > 0.03)),
+    )

@@ -1,0 +1,103 @@
+"""Read a plant's log for the controller, and refuse one that cannot teach it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pemfc_embedded.config_mpc import MpcConfig
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.files import PathLike
+from pemfc_embedded.logs import read_table
+from pemfc_embedded.models.base import Float64
+
+Log = PathLike | pd.DataFrame
+
+LEAST_ROWS = 150
+LEAST_MOVEMENT = 0.01
+"""An input's standard deviation, as a share of its range."""
+LEAST_INDEPENDENCE = 0.05
+"""The share of that deviation that the other drives do not explain."""
+
+
+@dataclass(frozen=True)
+class PlantLog:
+    table: Float64
+    """[rows, signals] in the log's units. A row of NaN marks each break."""
+    notes: list[str]
+
+    @property
+    def complete(self) -> Float64:
+        return self.table[np.isfinite(self.table).all(axis=1)]
+
+
+def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
+    several = logs if isinstance(logs, list | tuple) else [logs]
+    if not several:
+        raise PemfcError("The list of logs is empty. Give at least one.")
+    table = np.vstack([_read(log, config) for log in several])
+    n_incomplete = int(np.count_nonzero(np.isnan(table).any(axis=1) & ~np.isnan(table).all(axis=1)))
+    for name, column, values in zip(config.names, config.columns, table.T, strict=True):
+        if len(table) > len(several) and np.isnan(values).all():
+            raise PemfcError(f"The column {column!r} holds no numbers. Map {name} to another.")
+    log = PlantLog(table, [f"{n_incomplete} rows have a missing value."] if n_incomplete else [])
+    if len(log.complete) < LEAST_ROWS:
+        raise PemfcError(
+            f"The log has {len(log.complete)} complete rows. Record at least {LEAST_ROWS}; 2000 is a good length."
+        )
+    _check_excitation(log, config)
+    return log
+
+
+def _read(log: Log, config: MpcConfig) -> Float64:
+    timed = config.time_column is not None
+    frame = read_table(
+        log, [*config.columns, *([config.time_column] if config.time_column is not None else [])]
+    )
+    table = np.array(frame.apply(pd.to_numeric, errors="coerce"), float).reshape(frame.shape)
+    table[~(np.abs(table) < 1e30)] = np.nan
+    breaks = [len(table)]
+    if timed:
+        spacing, table = np.diff(table[:, -1]), table[:, :-1]
+        regular = np.abs(spacing - config.period_s) < 0.25 * config.period_s
+        if regular.sum() < len(regular) / 2:
+            raise PemfcError(
+                f"The rows are not {config.period_s:g} s apart, as period_s says. Resample the log, or correct "
+                "period_s; time_column must hold seconds."
+            )
+        breaks += list(np.flatnonzero(~regular) + 1)
+    return np.insert(table, breaks, np.nan, axis=0)
+
+
+def _check_excitation(log: PlantLog, config: MpcConfig) -> None:
+    n_outputs, rows = len(config.outputs), log.complete
+    for name, values in zip(config.outputs, rows.T, strict=False):
+        if np.ptp(values) == 0:
+            raise PemfcError(f"The output {name} is constant in the log. Check its column and its sensor.")
+    drives, names = rows[:, n_outputs:], config.names[n_outputs:]
+    for index, (name, limits) in enumerate(config.inputs.items()):
+        values = drives[:, index]
+        low, high = np.quantile(values, [0.005, 0.995])
+        remedy = f"Record a log in which {name} steps through {limits.min:g} to {limits.max:g} on its own"
+        if values.clip(low, high).std() < LEAST_MOVEMENT * (limits.max - limits.min):
+            raise PemfcError(
+                f"The log does not excite the input {name}: it stays within {low:g} to {high:g}. {remedy}."
+            )
+        if high < limits.min or low > limits.max:
+            raise PemfcError(
+                f"The input {name} is {low:g} to {high:g} in the log, outside its limits. Check their unit."
+            )
+        others = np.delete(drives - drives.mean(axis=0), index, axis=1)
+        others /= np.maximum(others.std(axis=0), 1e-300)
+        shares = np.linalg.lstsq(others, values - values.mean(), rcond=1e-9)[0]
+        if np.std(values - others @ shares) < LEAST_INDEPENDENCE * values.std():
+            partner = np.delete(names, index)[np.abs(shares).argmax()]
+            raise PemfcError(
+                f"The log does not excite the input {name} apart from {partner}: they move together. {remedy}."
+            )
+        if high - low < 0.5 * (limits.max - limits.min):
+            log.notes.append(f"{name} covers only {low:g} to {high:g}; beyond that the model extrapolates.")
+    for name, values in zip(names, drives.T, strict=True):
+        if np.ptp(values) == 0:
+            log.notes.append(f"{name} is constant in the log, so feedback alone answers its changes.")

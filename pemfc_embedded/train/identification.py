@@ -1,0 +1,188 @@
+"""Choose the dead times, the order and the network of a plant's dynamics, on held-out windows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pemfc_embedded.config_mpc import NetworkChoices
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.models.base import Float64
+from pemfc_embedded.progress import Progress
+from pemfc_embedded.train.dynamics import (
+    LEAST_ERROR,
+    Lags,
+    Predictor,
+    Trainer,
+    Windows,
+    estimate_starts,
+    one_step_fit,
+)
+from pemfc_embedded.train.network import Architecture
+
+MAX_DEAD_STEPS = 30
+MAX_SEARCHED_ORDER = 4
+MAX_TRAINING_ROWS = 5000
+WINDOW_STEPS = (40, 160)
+WORTHWHILE = 0.04
+"""The fall in held-out error that a larger model must bring."""
+
+
+@dataclass(frozen=True)
+class Identified:
+    predictor: Predictor
+    features: Float64
+    """[samples, features] along the log, free of the outputs' noise."""
+    errors: Float64
+    """[windows, samples, outputs] of the final fit."""
+    held_out: Float64
+    """[windows, leads, outputs]: forecast errors, from before the held-out rows joined the training."""
+    held_still: Float64
+    """The same for a forecast that repeats the last measurement."""
+
+
+class Split:
+    """The log in windows of `steps`, with about a fifth held out in blocks."""
+
+    def __init__(self, outputs: Float64, drives: Float64, depth: int, steps: int) -> None:
+        self.outputs, self.drives, self.steps = outputs, drives, steps
+        usable = np.isfinite(outputs).all(axis=1) & np.isfinite(drives).all(axis=1)
+        edges = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
+        starts = np.concatenate([np.arange(first + depth, end - steps, steps) for first, end in edges])
+        if len(starts) < 5:
+            raise PemfcError(
+                f"The log has too few stretches of {depth + steps} rows without a missing value or a gap. "
+                "Record a longer one, or fill the gaps."
+            )
+        block = 2 if len(starts) >= 20 else 1
+        is_held = np.arange(len(starts)) // block % 5 == 2
+        self.training = self._liveliest(starts[~is_held], MAX_TRAINING_ROWS * 4 // 5)
+        held = self._liveliest(starts[is_held], MAX_TRAINING_ROWS // 5)
+        self.everything = np.concatenate([self.training, held])
+        between = held[np.isin(held + steps, starts[is_held]), None] + np.arange(1, 8) * steps // 8
+        self.held = np.concatenate([held, between.ravel()])
+
+    def _liveliest(self, starts: np.ndarray, rows: int) -> np.ndarray:
+        """Of a long log, the windows in which the drives move most, and as many more from all over."""
+        half = rows // self.steps // 2
+        if len(starts) <= 2 * half:
+            return starts
+        movement = self.drives[starts[:, None] + np.arange(self.steps)].std(axis=1)
+        ranked = np.argsort(-movement, axis=0, kind="stable")[: max(half // movement.shape[1], 1)]
+        return starts[np.union1d(ranked, np.linspace(0, len(starts) - 1, half, dtype=int))]
+
+    def windows(self, lags: Lags, starts: np.ndarray, steps: int | None = None) -> Windows:
+        return Windows.cut(self.outputs, self.drives, lags, starts, steps or self.steps)
+
+    def forecast_errors(self, predictor: Predictor) -> tuple[Float64, Float64]:
+        """Of the model, and of holding still. A window's first quarter gives the start, the rest the errors."""
+        lags, known = predictor.lags, self.steps // 4
+        windows = self.windows(lags, self.held)
+        path, _ = predictor.run(windows, estimate_starts(predictor, self.windows(lags, self.held, known)))
+        shape, first = (len(path), -1, lags.n_outputs), lags.order + known
+        measured = windows.measured.reshape(shape)
+        return (path.reshape(shape) - measured)[:, first:], measured[:, first - 1 : first] - measured[
+            :, first:
+        ]
+
+    def score(self, predictor: Predictor) -> float:
+        """The mean logarithm of the outputs' held-out errors."""
+        return float(
+            np.log(np.abs(self.forecast_errors(predictor)[0]).mean(axis=(0, 1)) + LEAST_ERROR).mean()
+        )
+
+    def linear_fit(self, lags: Lags) -> Trainer:
+        windows = self.windows(lags, self.training)
+        return Trainer(one_step_fit(lags, windows), windows).train(12)
+
+
+def identify(
+    outputs: Float64, drives: Float64, choices: NetworkChoices, seed: int, progress: Progress
+) -> Identified:
+    """From standardised signals, with NaN where they are missing."""
+    random = np.random.default_rng(seed)
+    split, dead_steps = _choose_windows_and_dead_times(outputs, drives, choices.order or MAX_SEARCHED_ORDER)
+    orders = [choices.order] if choices.order else range(1, MAX_SEARCHED_ORDER + 1)
+    candidates: list[tuple[float, Trainer]] = []
+    for order in orders:
+        progress("Learning the dynamics", (order - orders[0]) / (len(orders) + 1))
+        lags = _lags(outputs.shape[1], order, dead_steps)
+        linear = split.linear_fit(lags)
+        network = Architecture((len(lags.signal), *choices.hidden, lags.n_outputs), choices.activation)
+        weights = np.concatenate([linear.predictor.weights, network.initial_weights(random, 0.5)])
+        network.layers(weights[-network.n_weights :])[-1][:] *= 0.1
+        curved = Trainer(Predictor(lags, network, weights), split.windows(lags, split.training)).train(24)
+        candidates += [
+            (split.score(trainer.predictor) + WORTHWHILE * (order + size), trainer)
+            for size, trainer in enumerate((linear, curved))
+        ]
+        best = min(candidates, key=lambda candidate: candidate[0])[1]
+        if best.predictor.lags.order < order:
+            break
+    progress("Learning the dynamics", len(orders) / (len(orders) + 1))
+    held_out, held_still = split.forecast_errors(best.train(20).predictor)
+    windows = split.windows(best.predictor.lags, split.everything)
+    best.use(windows)
+    predictor = best.train(20).predictor
+    features = predictor.run(windows, estimate_starts(predictor, windows))[1]
+    progress("Learning the dynamics", 1.0)
+    return Identified(predictor, features.reshape(-1, features.shape[-1]), best.errors, held_out, held_still)
+
+
+def _lags(n_outputs: int, order: int, dead_steps: dict[int, set[int]]) -> Lags:
+    taps = {
+        (drive, dead + lag) for drive, each in dead_steps.items() for dead in each for lag in range(order)
+    }
+    return Lags(n_outputs, order, tuple(sorted(taps)))
+
+
+def _choose_windows_and_dead_times(
+    outputs: Float64, drives: Float64, order: int
+) -> tuple[Split, dict[int, set[int]]]:
+    """Linear fits decide whether the suspected dead times are real, and whether the plant needs long windows."""
+    n_rows, n_outputs = int(np.isfinite(outputs).all(axis=1).sum()), outputs.shape[1]
+    prompt = {int(drive): {0} for drive in np.flatnonzero(np.nanstd(drives, axis=0) > 0)}
+    delayed = _suspected_dead_steps(outputs, drives, list(prompt))
+    depth = max(map(max, delayed.values())) + order
+    split = Split(outputs, drives, depth, min(WINDOW_STEPS[0], n_rows // 10))
+    fits = [
+        split.linear_fit(_lags(n_outputs, 2, dead)).predictor
+        for dead in (prompt, delayed)[: 1 + (delayed != prompt)]
+    ]
+    is_delayed = split.score(fits[-1]) < split.score(fits[0]) - WORTHWHILE
+    predictor = fits[is_delayed]
+    by_past = predictor.jacobians(np.zeros((1, len(predictor.lags.signal))))[1][0, :, : predictor.lags.n_past]
+    slowest = np.abs(np.linalg.eigvals(transition(by_past))).max()
+    steps = int(min(2 / max(1 - slowest, 1e-3), WINDOW_STEPS[1], n_rows // 25))
+    if steps > 1.2 * split.steps and np.count_nonzero(np.isnan(outputs).any(axis=1)) < n_rows / (5 * steps):
+        split = Split(outputs, drives, depth, steps)
+    return split, delayed if is_delayed else prompt
+
+
+def transition(by_past: Float64) -> Float64:
+    """The state matrix of the past outputs, from the next outputs' derivatives by them."""
+    n, n_past = by_past.shape
+    return np.vstack([np.eye(n_past)[n:], by_past])
+
+
+def _suspected_dead_steps(outputs: Float64, drives: Float64, moving: list[int]) -> dict[int, set[int]]:
+    """For each drive, the steps before each output first answers it in a long linear regression."""
+    n_lags = min(MAX_DEAD_STEPS + 4, len(outputs) // (8 * (len(moving) + 1)))
+    now = np.arange(max(n_lags, 8), min(len(outputs) - 1, 4 * MAX_TRAINING_ROWS))
+    past = outputs[now[:, None] - np.arange(8)].reshape(len(now), -1)
+    driven = drives[:, moving][now[:, None] - np.arange(n_lags)].swapaxes(1, 2).reshape(len(now), -1)
+    rows = np.column_stack([driven, past, np.ones(len(now)), outputs[now + 1]])
+    rows, targets = np.hsplit(rows[np.isfinite(rows).all(axis=1)], [-outputs.shape[1]])
+    dead_steps: dict[int, set[int]] = {drive: set() for drive in moving}
+    if len(rows) > 2 * rows.shape[1]:
+        covariance = np.linalg.inv(rows.T @ rows + 1e-8 * len(rows) * np.eye(rows.shape[1]))
+        weights = covariance @ (rows.T @ targets)
+        variance = np.mean((targets - rows @ weights) ** 2, axis=0) + LEAST_ERROR**2
+        for place, drive in enumerate(moving):
+            own = slice(place * n_lags, (place + 1) * n_lags)
+            # Row k: how much the error grows if lag k goes too, once the shorter lags are gone.
+            evidence = np.linalg.solve(np.linalg.cholesky(covariance[own, own]), weights[own]) ** 2 / variance
+            for answers in (evidence > np.maximum(16, 0.02 * evidence.max(axis=0))).T:
+                if answers.any():
+                    first = int(answers.argmax())
+                    dead_steps[drive].add(first if first > 1 else 0)
+    return {drive: each or {0} for drive, each in dead_steps.items()}
