@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pemfc_embedded.runtime.controller import Controller as Controller
     from pemfc_embedded.runtime.controller import ControlStatus as ControlStatus
     from pemfc_embedded.runtime.estimator import Estimator as Estimator
+    from pemfc_embedded.runtime.observer import Observer as Observer
     from pemfc_embedded.runtime.status import Status as Status
     from pemfc_embedded.store import load as load
     from pemfc_embedded.store import save as save
@@ -22,6 +23,7 @@ _MODULE_OF = {
     "ControlStatus": "runtime.controller",
     "Controller": "runtime.controller",
     "Estimator": "runtime.estimator",
+    "Observer": "runtime.observer",
     "PemfcError": "errors",
     "Status": "runtime.status",
     "evaluate": "evaluate.scores",
