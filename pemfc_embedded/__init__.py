@@ -7,6 +7,11 @@ if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
     from pemfc_embedded.evaluate.scores import evaluate as evaluate
     from pemfc_embedded.evaluate.trace import predict as predict
+    from pemfc_embedded.export.benchmark import bench as bench
+    from pemfc_embedded.export.c_export import export_c as export_c
+    from pemfc_embedded.export.fmu import export_fmu as export_fmu
+    from pemfc_embedded.export.onnx.export import export_onnx as export_onnx
+    from pemfc_embedded.export.verification import verify as verify
     from pemfc_embedded.logs import read_log as read_log
     from pemfc_embedded.runtime.controller import Controller as Controller
     from pemfc_embedded.runtime.controller import ControlStatus as ControlStatus
@@ -29,6 +34,11 @@ _MODULE_OF = {
     "evaluate": "evaluate.scores",
     "fit": "train.fit",
     "fit_controller": "train.controller",
+    "bench": "export.benchmark",
+    "export_c": "export.c_export",
+    "export_fmu": "export.fmu",
+    "export_onnx": "export.onnx.export",
+    "verify": "export.verification",
     "load": "store",
     "predict": "evaluate.trace",
     "read_log": "logs",

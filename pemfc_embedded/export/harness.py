@@ -18,7 +18,7 @@ FLAGS = ("-std=c99", "-O2", "-ffp-contract=off")
 QEMU_FLAGS = ("-display", "none", "-serial", "null", "-monitor", "none", "-semihosting")
 COST_ENTRY = np.dtype([("label", "S24"), ("ticks", np.uint32), ("stack_bytes", np.uint32)])
 TIME_LIMIT_S = 120
-TIME_LIMIT_S_PER_INPUT_BYTE = 1e-3
+TIME_LIMIT_S_PER_INPUT_BYTE = 0.02
 
 
 @dataclass(frozen=True)

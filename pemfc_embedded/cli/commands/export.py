@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import click
+
+from pemfc_embedded.cli.export_options import frozen_option, observer_option
+from pemfc_embedded.cli.options import json_option, model_argument
+from pemfc_embedded.cli.output import print_json
+
+
+@click.command()
+@model_argument
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["c", "onnx", "fmu"], case_sensitive=False),
+    help="By default onnx or fmu if PATH ends so, and c otherwise.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), required=True, help="A folder for C, else a file."
+)
+@click.option("--name", help="The prefix of files and symbols: by default stack, controller or committee.")
+@frozen_option
+@observer_option
+@json_option
+def export(
+    model_path: Path,
+    form: str | None,
+    output: Path,
+    name: str | None,
+    frozen: bool,
+    observer: bool,
+    as_json: bool,
+) -> None:
+    """Export a model as C, ONNX or an FMU, checked against Python."""
+    import pemfc_embedded as pe
+    from pemfc_embedded.files import refuse_overwrite
+
+    form = form or {".onnx": "onnx", ".fmu": "fmu"}.get(output.suffix.lower(), "c")
+    refuse_overwrite(output, model_path)
+    if observer and form != "c":
+        raise pe.PemfcError("Only the C export has the observer. Leave out --observer, or use --format c.")
+    model = pe.load(model_path)
+    if form == "c":
+        result = pe.export_c(model, output, name=name, frozen=frozen, observer=observer)
+    elif form == "fmu":
+        result = pe.export_fmu(model, output, name=name, frozen=frozen)
+    else:
+        result = pe.export_onnx(model, output, name=name)
+    if as_json:
+        print_json(result)
+    else:
+        click.echo("\n".join([f"Wrote {output} (model {result.model_id}).", result.check, *result.notes]))

@@ -1,0 +1,49 @@
+"""Export a model as a folder of C."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from pemfc_embedded import __version__
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.export.c_files import c_files
+from pemfc_embedded.export.family import Options, family_of
+from pemfc_embedded.export.folder import install, write_files
+from pemfc_embedded.export.result import Exported
+from pemfc_embedded.export.targets import HOST
+from pemfc_embedded.export.verification import compare
+from pemfc_embedded.files import PathLike
+from pemfc_embedded.models.base import Model
+from pemfc_embedded.store import content_id, save
+
+
+def export_c(
+    model: Model, folder: PathLike, *, name: str | None = None, frozen: bool = False, observer: bool = False
+) -> Exported:
+    """Write C that needs nothing else, once it has given the bindings' bits on this machine.
+
+    `frozen` stops online learning, like `adapt=False`. `observer` adds the health observer.
+    """
+    family = family_of(model, Options(name, frozen, observer))
+    files = {path: text.encode() for path, text in c_files(family).items()}
+    with tempfile.TemporaryDirectory(prefix="pemfc-") as temporary:
+        draft = Path(temporary)
+        save(model, draft / "model.pemfc")
+        files[f"verify/{family.name}.pemfc"] = (draft / "model.pemfc").read_bytes()
+        if missing := HOST.missing_tools():
+            check = (
+                f"NOT compiled or compared with the bindings, as {missing[0]} was not found. "
+                f"{HOST.install} Then run `pemfc verify` on the folder."
+            )
+        else:
+            write_files(draft, files)
+            verification = compare(family, family.exercise(), draft, "host")
+            check = verification.summary
+            if not verification.passed:
+                raise PemfcError(f"Nothing was written. {check} Name another compiler in CC.")
+    options = dataclasses.asdict(family.options) | {"name": family.name}
+    record = {"version": __version__, "model_id": content_id(model), "options": options}
+    written, notes = install(Path(folder), family.name, files, record)
+    return Exported(
+        Path(folder), "c", family.name, content_id(model), not missing, check, tuple(written), tuple(notes)
+    )

@@ -1,0 +1,56 @@
+"""Read the C core: which files an export needs, and what they declare."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from pemfc_embedded.export.resources import CSRC
+
+INCLUDE = re.compile(r'^#include "(?:\w+/)?([\w.]+)".*\n', re.MULTILINE)
+
+
+class StatusBit(NamedTuple):
+    name: str
+    value: str
+    meaning: str
+
+
+def core_files(headers: Iterable[str]) -> dict[str, str]:
+    """The text of the headers, of their sources, and of all that these include."""
+    texts: dict[str, str] = {}
+    waiting = list(headers)
+    while waiting:
+        file = waiting.pop()
+        if file not in texts:
+            texts[file] = (CSRC / file).read_text(encoding="utf-8")
+            source = (CSRC / file).with_suffix(".c")
+            waiting += INCLUDE.findall(texts[file]) + ([source.name] if source.exists() else [])
+    return dict(sorted(texts.items()))
+
+
+def status_bits(header: str) -> list[StatusBit]:
+    text = (CSRC / header).read_text(encoding="utf-8")
+    lines = re.findall(r"^#define PEMFC_(\w+) +(0x[0-9A-Fa-f]+)u\s+/\* (.*?)\s*\*/", text, re.M | re.S)
+    return [StatusBit(name, value, re.sub(r"\s+(\* +)?", " ", meaning)) for name, value, meaning in lines]
+
+
+def field_types(texts: Iterable[str]) -> dict[str, dict[str, str]]:
+    """For each `typedef struct`, the type of each field or of what it points to."""
+    code = re.sub(r"/\*.*?\*/", "", "".join(texts), flags=re.DOTALL)
+    structs: dict[str, dict[str, str]] = {}
+    for body, struct in re.findall(r"typedef struct \w* ?\{([^{}]*)\} (\w+);", code):
+        structs[struct] = {}
+        for declaration in body.split(";")[:-1]:
+            kind, *fields = re.findall(r"\b(?!const\b)\w+", declaration)
+            structs[struct] |= dict.fromkeys(fields, kind)
+    return structs
+
+
+def inline_includes(text: str, files: Mapping[str, str]) -> str:
+    """Put each of `files` in the place of its first #include, and drop its later ones."""
+    waiting = dict(files)
+
+    def expand(include: re.Match[str]) -> str:
+        return INCLUDE.sub(expand, waiting.pop(include[1], "")) if include[1] in files else include[0]
+
+    return INCLUDE.sub(expand, text)

@@ -1,0 +1,1 @@
+"""What each family of models adds to the common export."""

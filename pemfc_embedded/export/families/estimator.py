@@ -1,0 +1,206 @@
+"""The voltage estimators: physics, paper and hybrid."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from pemfc_embedded.config_model import Budget
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.export.family import Batch, Binding, Call, Family, OnnxCase, Options, Port, each_call
+from pemfc_embedded.files import PathLike
+from pemfc_embedded.models.base import Float32
+from pemfc_embedded.runtime.estimator import Estimator
+from pemfc_embedded.runtime.physics import voltage_terms
+
+HORIZON = 60
+ONNX_TOLERANCE_V_PER_CELL = 20e-6
+FMA_TOLERANCE_V_PER_CELL = 100e-6
+
+
+class EstimatorFamily(Family):
+    templates = "estimator"
+    default_name = "stack"
+    summary = "an estimator of the voltage of a fuel-cell stack"
+    status_header = "pemfc_status.h"
+
+    def __init__(self, model: Any, options: Options) -> None:
+        super().__init__(model, options)
+        physics, estimator = model.physics, self._estimator()
+        fields = dict(model.native())
+        if options.frozen and "adapt" in fields:
+            fields["adapt"] = 0
+        self.core = ("pemfc_physics_estimator.h" if model is physics else f"pemfc_{model.kind}.h",)
+        self.structs = {"model": (f"pemfc_{model.kind}_model", fields)}
+        self.state_floats, self.scratch_floats = estimator.state_floats, estimator.scratch_floats
+        self.adapted_floats, self.adapted_bytes = estimator.adapted_floats, len(estimator.adapted_state())
+        self.period_s = model.period_s
+        self.budget = Budget(**model.config.get("budget") or {})
+        ranges = (physics.trained_low.tolist(), physics.trained_high.tolist(), physics.typical.tolist())
+        self.arrays = {"input": list(map(Port, physics.inputs, physics.units, *ranges))}
+        typical_v = float(voltage_terms(model, physics.typical[None]).stack_voltage[0])
+        low_v, high_v = physics.native()["guard"]["voltage_range"].tolist()
+        self.scalars = (
+            Port("voltage", "V", low_v, high_v, typical_v),
+            Port("prediction", "V", low_v, high_v),
+        )
+
+        name, self._n_inputs = self.name, len(model.inputs)
+        self._tolerance_v = FMA_TOLERANCE_V_PER_CELL * physics.cells
+        self.init = Call("init", f"{name}_init(s);")
+        self.gap = Call("gap", f"{name}_gap(s);")
+        step = f"status = {name}_step(s, in, in[{self._n_inputs}], out);"
+        self.step = Call("step", step, self._n_inputs + 1, 1, self._tolerance_v)
+        self.restart = Call(
+            "save, init, restore",
+            f"{name}_save(s, (uint8_t *)out); {name}_init(s); "
+            f"status = {name}_restore(s, (uint8_t *)out, {self.adapted_bytes}u);",
+            n_out=self.adapted_bytes // 4,
+            tolerance=np.inf,
+        )
+
+    def bindings(self) -> Mapping[str, Binding]:
+        return self._bindings(self._estimator())
+
+    def known_answers(self) -> list[Batch]:
+        samples = self.samples(8, hold=2)
+        return [
+            Batch(self.init),
+            Batch(self.step, samples, passes=20),
+            self._forecast(samples[:3], band=True),
+        ]
+
+    def exercise(self) -> list[Batch]:
+        samples = self.samples(400 + HORIZON)
+        return [
+            Batch(self.init),
+            Batch(self.step, samples[:200]),
+            self._forecast(samples[200:][:HORIZON]),
+            Batch(self.step, self._with_faults(samples[200:300])),
+            self._forecast(self._with_faults(samples[300:400])[:HORIZON], band=True),
+            Batch(self.gap),
+            Batch(self.step, samples[300:380]),
+            self._forecast(samples[380:][:HORIZON]),
+            Batch(self.restart),
+            Batch(self.step, samples[380:400]),
+        ]
+
+    def log_batches(self, log: PathLike, config: PathLike | None) -> list[Batch]:
+        from pemfc_embedded.logs.runs import measured_runs
+
+        dataset = measured_runs(log, config or self.model.config, self.period_s, need_voltage=False)
+        if missing := [name for name in self.model.inputs if name not in dataset.inputs]:
+            raise PemfcError(f"The model needs {', '.join(missing)}. Map that to a column in {config}.")
+        columns = [dataset.inputs.index(name) for name in self.model.inputs]
+        batches = []
+        for run in dataset.runs:
+            samples = np.column_stack([run.inputs[:, columns], run.voltage])
+            batches.append(Batch(self.gap if batches else self.init))
+            for start in range(0, len(samples), 10 * HORIZON):
+                if start and start + HORIZON <= len(samples):
+                    batches.append(self._forecast(samples[start : start + HORIZON]))
+                batches.append(Batch(self.step, samples[start : start + 10 * HORIZON]))
+        return batches
+
+    def onnx(self) -> OnnxCase:
+        from pemfc_embedded.export.onnx.graph import Graph
+
+        graph = Graph(self.name)
+        u, voltage = graph.input("u", [self._n_inputs]), graph.input("voltage", [1])
+        predict = import_module(f"pemfc_embedded.export.onnx.{self.model.kind}").predict
+        graph.output("prediction", predict(graph, self.model, u, voltage), [1])
+        if self.model.kind == "physics":
+            graph.state(1)  # unused, but every estimator's graph is called in the same way
+        samples = self.samples(400)
+        feeds = {"u": samples[:, :-1], "voltage": samples[:, -1]}
+        expected = Estimator(self.model, adapt=False).run(*feeds.values())
+        return OnnxCase(graph, feeds, {"prediction": expected}, ONNX_TOLERANCE_V_PER_CELL * self.model.cells)
+
+    def python_calls(self, batches: list[Batch]) -> Iterator[tuple[str, Callable[[], object]]]:
+        estimator = self._estimator()
+        bindings = self._bindings(estimator)
+        for call, row in each_call(batches):
+            if call.label == "step":
+                yield call.label, partial(estimator.step, row[:-1], float(row[-1]))
+            elif call.label == f"forecast {HORIZON}":
+                yield call.label, partial(estimator.forecast, row.reshape(HORIZON, -1))
+            else:
+                yield call.label, partial(bindings[call.label], row)
+
+    def samples(self, n_rows: int, hold: int = 15) -> Float32:
+        """Inputs, then the voltage: steps within the trained ranges, on a stack a little below the physics.
+
+        The inputs rise and fall together, as air flow follows current, so the stack seldom starves.
+        """
+        physics, random = self.model.physics, np.random.default_rng(0)
+        level = random.uniform(-0.8, 0.8, n_rows).repeat(hold)[:n_rows, None]
+        level = level + random.uniform(-0.02, 0.02, (n_rows, self._n_inputs))
+        reach = np.where(
+            level < 0, physics.typical - physics.trained_low, physics.trained_high - physics.typical
+        )
+        inputs = (physics.typical + level * reach).astype(np.float32)
+        error = physics.residual_v * random.uniform(-0.8, 0.2, n_rows)
+        return np.column_stack([inputs, voltage_terms(physics, inputs).stack_voltage + error]).astype(
+            np.float32
+        )
+
+    def _with_faults(self, samples: Float32) -> Float32:
+        """A hundred samples, with each kind of sensor fault."""
+        faulty, physics = samples.copy(), self.model.physics
+        for row, value in enumerate((np.nan, np.inf, -np.inf, -3e38, 3e38, 0.0, 1e-42)):
+            faulty[row, row % self._n_inputs] = value
+            faulty[8 + row, :-1] = value
+            faulty[16 + row, -1] = value
+        faulty[24] = np.nan
+        current = physics.inputs.index("current")
+        faulty[26:29, current] = np.array([1.5, 4, 10]) * physics.trained_high[current]
+        faulty[32:34, -1] *= 0.5
+        faulty[40:85, -1] = faulty[40, -1]
+        return faulty
+
+    def _forecast(self, samples: Float32, band: bool = False) -> Batch:
+        n_rows, inputs = len(samples), samples[:, :-1].reshape(1, -1)
+        if band:
+            label, call = (
+                "forecast with band",
+                f"_band(s, in, {n_rows}u, out, &out[{n_rows}], &out[{2 * n_rows}])",
+            )
+        else:
+            label, call = f"forecast {n_rows}", f"(s, in, {n_rows}u, out)"
+        statements = f"status = {self.name}_forecast{call};"
+        return Batch(
+            Call(label, statements, inputs.size, n_rows * (3 if band else 1), self._tolerance_v), inputs
+        )
+
+    def _estimator(self) -> Estimator:
+        return Estimator(self.model, adapt=not self.options.frozen)
+
+    def _bindings(self, estimator: Estimator) -> dict[str, Binding]:
+        def act(action: Callable[[], None], row: Float32) -> tuple[int, tuple[()]]:
+            action()
+            return 0, ()
+
+        def step(row: Float32) -> tuple[int, float]:
+            prediction = estimator.step(row[:-1], row[-1])
+            return estimator.status, prediction
+
+        def forecast(method: Callable[[Float32], Any], row: Float32) -> tuple[int, Float32]:
+            voltages = np.ravel(method(row.reshape(-1, self._n_inputs)))
+            return estimator.forecast_status, voltages
+
+        def restart(row: Float32) -> tuple[int, Float32]:
+            record = estimator.adapted_state()
+            estimator.reset()
+            estimator.restore(record)
+            return 0, np.frombuffer(record, np.float32)
+
+        return {
+            self.init.label: partial(act, estimator.reset),
+            self.gap.label: partial(act, estimator.gap),
+            self.step.label: step,
+            self.restart.label: restart,
+            f"forecast {HORIZON}": partial(forecast, estimator.forecast),
+            "forecast with band": partial(forecast, estimator.forecast_band),
+        }

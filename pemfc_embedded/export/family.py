@@ -1,0 +1,159 @@
+"""The contract between the export and a family of models.
+
+A family is a subclass of `Family` in families/, a line in `FAMILIES`, and a folder in the top-level export/:
+
+    api.h.j2    its declarations in NAME.h
+    api.c.j2    its thin wrappers in NAME.c, round the core and the constant structs
+    usage.c.j2  a few statements on `state` and `NAME_live`, for the example and the README
+
+The templates see `family`, `name` and `NAME`. Weights, self-test, verify and bench follow from this.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.export.text import check_name
+from pemfc_embedded.files import PathLike
+from pemfc_embedded.models.base import Float32, NativeFields
+
+if TYPE_CHECKING:
+    from pemfc_embedded.config_model import Budget
+    from pemfc_embedded.export.onnx.graph import Graph
+
+FAMILIES = {
+    "physics": "estimator",
+    "paper": "estimator",
+    "hybrid": "estimator",
+    "controller": "controller",
+    "committee": "committee",
+}
+"""Family `name` is the class `NameFamily` in `families/name.py`."""
+
+Binding = Callable[[Float32], tuple[int, ArrayLike]]
+"""From a call's inputs to its status and outputs."""
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None = None
+    frozen: bool = False
+    observer: bool = False
+
+
+class Port(NamedTuple):
+    """A signal as the user knows it. `low` to `high` is the range that the model was fitted to."""
+
+    name: str
+    unit: str
+    low: float
+    high: float
+    typical: float = 0.0
+
+
+class Call(NamedTuple):
+    """A use of the exported C that takes floats and gives floats, so that it can be replayed and measured."""
+
+    label: str
+    statements: str
+    """C on `NAME_state *s`, `const float *in` and `float *out`, which may set `uint32_t status`."""
+    n_in: int = 0
+    n_out: int = 0
+    tolerance: ArrayLike = 0.0
+    """How far each output may move in a build with fused multiply-add."""
+
+
+class Batch(NamedTuple):
+    """A call for each row, [n, call.n_in]. More passes lengthen a self-test at no cost in flash."""
+
+    call: Call
+    rows: np.ndarray = np.zeros((1, 0), np.float32)
+    passes: int = 1
+
+
+class OnnxCase(NamedTuple):
+    """A graph, rows to feed it, and what the bindings make of them."""
+
+    graph: "Graph"
+    feeds: Mapping[str, np.ndarray]
+    expected: Mapping[str, np.ndarray]
+    tolerance: float
+
+
+class Family(ABC):
+    templates: ClassVar[str]
+    default_name: ClassVar[str]
+    summary: ClassVar[str]
+    """What the export is, as a noun phrase."""
+
+    core: tuple[str, ...]
+    """The headers in csrc that the wrappers use; what those include follows."""
+    status_header: str
+    """Its lines `#define PEMFC_X 0x1u /* meaning */` become NAME_STATUS_X."""
+    structs: Mapping[str, tuple[str, NativeFields]]
+    """For key `k`, the C type and the fields of the constant `NAME_k`."""
+    state_floats: int
+    """The length of `NAME_state.values`. With 0 there is no such type."""
+    scratch_floats: int
+    period_s: float | None = None
+    arrays: Mapping[str, list[Port]]
+    """Key "input" gives NAME_N_INPUTS, NAME_INPUT_X, NAME_INPUT_X_UNIT and `NAME_live.inputs[]`."""
+    scalars: tuple[Port, ...] = ()
+    """Further members of `NAME_live`."""
+    budget: "Budget | None" = None
+
+    def __init__(self, model: Any, options: Options) -> None:
+        self.model, self.options = model, options
+        self.name = check_name(self.default_name if options.name is None else options.name)
+
+    @abstractmethod
+    def bindings(self) -> Mapping[str, Binding]:
+        """Each call by its label, through the Python API, on one fresh instance."""
+
+    @abstractmethod
+    def known_answers(self) -> list[Batch]:
+        """The self-test: a few finite rows, far from any threshold. They and their results take flash."""
+
+    @abstractmethod
+    def exercise(self) -> list[Batch]:
+        """Some hundred calls for verify and bench that take every path, faults and the costliest included."""
+
+    @abstractmethod
+    def log_batches(self, log: PathLike, config: PathLike | None) -> list[Batch]:
+        """The calls that replay a user's log."""
+
+    @abstractmethod
+    def onnx(self) -> OnnxCase: ...
+
+    def python_calls(self, batches: list[Batch]) -> Iterator[tuple[str, Callable[[], object]]]:
+        """What bench times, in order. Override it to leave out the cost of the adapters in `bindings`."""
+        bindings = self.bindings()
+        for call, row in each_call(batches):
+            yield call.label, partial(bindings[call.label], row)
+
+
+def each_call(batches: list[Batch]) -> Iterator[tuple[Call, Float32]]:
+    for batch in batches:
+        for _ in range(batch.passes):
+            for row in np.ascontiguousarray(batch.rows, np.float32):
+                yield batch.call, row
+
+
+def family_of(model: Any, options: Options) -> Family:
+    if getattr(model, "kind", None) not in FAMILIES:
+        raise PemfcError(f"Expected a model from fit or load, not {type(model).__name__}.")
+    name = FAMILIES[model.kind]
+    if name != "estimator" and (options.frozen or options.observer):
+        raise PemfcError(
+            f"--frozen and --observer are for voltage models. Leave them out for a {model.kind}."
+        )
+    name = "observer" if options.observer else name
+    module = import_module(f"pemfc_embedded.export.families.{name}")
+    return getattr(module, f"{name.title()}Family")(model, options)
