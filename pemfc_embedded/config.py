@@ -1,20 +1,21 @@
 """stack.toml, and the reading of any TOML file into a checked class."""
 
-import difflib
 import os
 import re
 import tomllib
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from pemfc_embedded.config_model import Budget, ModelChoices
+from pemfc_embedded.dbc import mapped_part, read_dbc
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.signals import SIGNALS
+from pemfc_embedded.typed_text import decode, did_you_mean
 from pemfc_embedded.units import unit_of
 
 MAX_TOML_BYTES = 2**20
@@ -71,11 +72,33 @@ class Source(Table):
         return self
 
 
+class LogOptions(Table):
+    """What a file may leave open."""
+
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    dbc: str | None = None
+    dbc_text: str | None = None
+    """`load_config` replaces the path `dbc` with this: the messages that are mapped."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            b"text".decode(encoding or "ascii", "replace")
+        except (LookupError, ValueError):
+            raise PemfcError(f"{encoding!r} is not an encoding. Give one such as cp1251 or gbk") from None
+        return encoding
+
+
 class StackConfig(Table):
     period_s: Number | None = Field(None, ge=1e-6, le=1e6)
     stack: Stack
     signals: dict[str, Source]
     extra: dict[str, Source] = Field({}, max_length=MAX_EXTRA_COLUMNS)
+    log: LogOptions = LogOptions()
     model: ModelChoices = ModelChoices()
     budget: Budget = Budget()
 
@@ -179,32 +202,36 @@ def _check_signal(name: str, source: Source) -> None:
         )
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    matches = difflib.get_close_matches(word.lower(), list(choices), n=1)
-    return f" Did you mean {matches[0]}?" if matches else ""
-
-
 def load_config(config: ConfigLike) -> StackConfig:
     """Read stack.toml, or check the same content given as a dict."""
     if isinstance(config, StackConfig):
         return config
     if isinstance(config, Mapping):
-        return validate(dict(config), StackConfig, "The configuration")
+        return _embed_dbc(validate(dict(config), StackConfig, "The configuration"), Path())
     if not isinstance(config, str | os.PathLike):
         raise PemfcError(f"Expected the path of a stack.toml, or a dict, not {type(config).__name__}.")
-    return read_toml(config, StackConfig)
+    return _embed_dbc(read_toml(config, StackConfig), Path(config).parent)
+
+
+def _embed_dbc(config: StackConfig, folder: Path) -> StackConfig:
+    if config.log.dbc is None:
+        return config
+    columns = [source.column for source in config.sources.values() if source.column is not None]
+    text = mapped_part(read_dbc(folder / config.log.dbc), columns)
+    return config.model_copy(update={"log": config.log.model_copy(update={"dbc": None, "dbc_text": text})})
 
 
 def read_toml(path: PathLike, schema: type[Schema]) -> Schema:
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_TOML_BYTES + 1)
-        if len(content) > MAX_TOML_BYTES:
-            raise PemfcError(f"{path} is over 1 MiB, too large for a configuration. Give the .toml file.")
-        document = tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise PemfcError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
+    if len(content) > MAX_TOML_BYTES:
+        raise PemfcError(f"{path} is over 1 MiB, too large for a configuration. Give the .toml file.")
+    try:
+        document = tomllib.loads(decode(content))
+    except (ValueError, RecursionError) as error:
         raise PemfcError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     return validate(document, schema, str(path))
 

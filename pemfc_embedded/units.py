@@ -86,6 +86,32 @@ def find_unit(signal: str, spelling: str) -> Unit | None:
     return next((u for u in UNITS[signal] if plain in map(_plain, (u.name, *u.spellings))), None)
 
 
+_OTHER_UNITS = (
+    "W",
+    "kW",
+    "Ohm",
+    "Ohms",
+    "Hz",
+    "rpm",
+    "A/cm2",
+    "mA/cm2",
+    "cm2",
+    "l/min",
+    "l/mn",
+    "LPM",
+    "SLPM",
+)
+_KNOWN = {
+    *(_plain(spelling) for units in UNITS.values() for u in units for spelling in (u.name, *u.spellings)),
+    *map(_plain, (*_PRESSURE_SCALES, *_OTHER_UNITS)),
+} - {"1", "-", "date", "timestamp", "datetime", "ratio"}
+
+
+def is_unit(spelling: str) -> bool:
+    """Whether a cell of a header looks like a unit, of any quantity."""
+    return len(spelling) < 20 and _plain(spelling) in _KNOWN
+
+
 def lacks_reference(spelling: str) -> bool:
     """Whether this is a pressure unit that says neither gauge nor absolute."""
     return _plain(spelling) in map(_plain, _PRESSURE_SCALES)

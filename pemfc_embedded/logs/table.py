@@ -1,0 +1,66 @@
+"""What the reader of every format hands back."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pemfc_embedded.config import Column
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.logs.limits import MAX_COLUMNS, MAX_ROWS, check_limit
+from pemfc_embedded.logs.names import bracketed_unit, find_column, matching_columns
+
+
+@dataclass(frozen=True)
+class OpenTable:
+    """A table whose columns are known, and are loaded only when asked for."""
+
+    names: list[str]
+    units: list[str]
+    """As the file states them apart from the names; empty where it does not."""
+    load: Callable[[Sequence[int]], Iterable[list[np.ndarray]]]
+    """Blocks of rows of the columns at these positions: float64, datetime64, or objects if there is text."""
+    attributes: dict[str, object] = field(default_factory=dict)
+    aliases: list[str] = field(default_factory=list)
+    """Longer names that also select the columns, such as `Message.Signal`."""
+
+    def __post_init__(self) -> None:
+        check_limit(len(self.names), MAX_COLUMNS, "columns")
+
+    def chunks(self, indices: Sequence[int], chunk_rows: int | None = None) -> Iterator[list[np.ndarray]]:
+        """The columns at these positions, in parts of at least `chunk_rows`, or else whole."""
+        pieces: list[list[np.ndarray]] = [[] for _ in indices]
+        rows = given = 0
+
+        def joined() -> list[np.ndarray]:
+            columns = []
+            for column in pieces:  # one at a time, so that only one column is ever held twice
+                columns.append(column[0] if len(column) == 1 else np.concatenate(column))
+                column.clear()
+            return columns
+
+        for block in self.load(indices) if indices else ():
+            if len(block[0]):
+                rows += len(block[0])
+                for column, piece in zip(pieces, block, strict=True):
+                    column.append(piece)
+            check_limit(rows - given, MAX_ROWS, "rows")
+            if chunk_rows and rows - given >= chunk_rows:
+                given = rows
+                yield joined()
+        if not rows:
+            raise PemfcError("It has no rows of data. Export it again.")
+        if rows > given:
+            yield joined()
+
+    def find(self, column: Column) -> int:
+        if column in self.aliases:
+            return self.aliases.index(str(column))
+        return find_column(column, self.names, self.units)
+
+    def has(self, column: Column) -> bool:
+        return column in self.aliases or bool(matching_columns(column, self.names, self.units))
+
+    def stated_unit(self, index: int) -> str:
+        """From the units row, the format's own metadata, or the brackets in the name."""
+        return self.units[index] or bracketed_unit(self.names[index])

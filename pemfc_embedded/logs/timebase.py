@@ -1,0 +1,105 @@
+"""From the stamps of a log to the ticks of a model. No value is taken from later than its tick."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.models.base import Float64
+
+GAP_SPACINGS = 5.5
+JITTER = 0.25
+"""A step within this fraction of a whole number of periods counts as that number."""
+BURST = 0.05
+"""Messages within this fraction of a period belong to one sample."""
+
+
+def usual_spacing(*stamps: Float64) -> float | None:
+    """The median step, in the fewest digits that the stamps' jitter and rounding allow."""
+    steps = np.concatenate([np.diff(time_s) for time_s in stamps])
+    steps = steps[steps > 0]
+    if not len(steps):
+        return None
+    median = np.quantile(steps, 0.5, method="lower")
+    near = steps[np.abs(steps - median) <= JITTER * median]
+    mean = float(near.mean())
+    tolerance = max(3 * float(near.std()) / len(near) ** 0.5, 1e-6 * mean)
+    return next(r for digits in range(9) if abs((r := float(f"{mean:.{digits}e}")) - mean) <= tolerance)
+
+
+def ordered_rows(time_s: Float64) -> np.ndarray:
+    """The rows that have a believable stamp, oldest first."""
+    rows = np.flatnonzero(np.abs(time_s) < 1e12)
+    steps = np.diff(time_s[rows])
+    back, forward = np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)
+    if not back:
+        return rows
+    if min(back, forward) > 0.25 * len(steps) > 2:
+        raise PemfcError("Its time goes back and forth. Sort the rows by time, or map another column.")
+    rows = rows[::-1] if back > forward else rows
+    before, here, after = time_s[rows[:-2]], time_s[rows[1:-1]], time_s[rows[2:]]
+    bridged = (before <= after) & (after - before <= GAP_SPACINGS * (usual_spacing(time_s[rows]) or 0.0))
+    return np.delete(rows, 1 + np.flatnonzero(bridged & ((here < before) | (here > after))))
+
+
+def breaks(time_s: Float64, spacing_s: float) -> np.ndarray:
+    """The rows that follow a gap or a restart of the clock."""
+    steps = np.diff(time_s)
+    found = np.flatnonzero((steps < 0) | (steps > GAP_SPACINGS * spacing_s))
+    # A stretch that is logged slowly but steadily is not a series of gaps.
+    padded = np.concatenate([[np.nan] * 2, steps, [np.nan] * 2])
+    neighbours = padded[found[:, None] + np.array([0, 1, 3, 4])]
+    alike = np.abs(neighbours - steps[found, None]) <= JITTER * steps[found, None]
+    return found[(alike.sum(axis=1) < 2) | (steps[found] > 100 * spacing_s)] + 1
+
+
+def side_by_side(
+    time_s: Float64, signals: Mapping[str, Float64], lead: str, spacing_s: float
+) -> tuple[Float64, dict[str, Float64]]:
+    """One row per sample of `lead`, with the latest value of each other signal. `time_s` never falls."""
+    known = {name: ~np.isnan(values) for name, values in signals.items()}
+    is_last = np.append(np.diff(time_s) > 0, True)
+    if all(rows.all() for rows in known.values()):
+        return time_s[is_last], {name: values[is_last] for name, values in signals.items()}
+    lead_s = np.concatenate([[-np.inf], time_s[known[lead]], [np.inf]])
+    after = np.searchsorted(lead_s, time_s)
+    distance_s = np.minimum(lead_s[after] - time_s, time_s - lead_s[after - 1])
+    base_s = time_s[is_last & ((distance_s == 0) | (distance_s > (1 - JITTER) * spacing_s))]
+    row_s, aligned = base_s, {}
+    for name, values in signals.items():
+        own_s, own = time_s[known[name]], values[known[name]]
+        steps = np.diff(own_s)
+        if not len(own_s):
+            aligned[name] = np.full(len(base_s), np.nan)
+            continue
+        shares_rows = (
+            name == lead or known[name][known[lead]].mean(dtype=float) > 0.6 if len(lead_s) > 2 else True
+        )
+        if shares_rows:  # so an empty cell is a dropout
+            early_s = oldest_s = 0.0
+        elif steps.any():
+            early_s = min(BURST * spacing_s, float(np.median(steps)) / 2)
+            oldest_s = 3 * float(np.percentile(steps, 90))
+        else:
+            early_s, oldest_s = BURST * spacing_s, np.inf
+        latest = np.searchsorted(own_s, base_s + early_s, "right") - 1
+        fresh = (latest >= 0) & (base_s - own_s[latest] <= oldest_s)
+        aligned[name] = np.where(fresh, own[latest], np.nan)
+        row_s = np.maximum(row_s, np.where(fresh, own_s[latest], -np.inf))
+    return row_s, aligned
+
+
+def ticks(time_s: Float64, period_s: float, spacing_s: float) -> tuple[Float64, np.ndarray]:
+    """Times one period apart, and the latest row at each. A log at the model's period keeps its stamps."""
+    steps = np.diff(time_s) / period_s
+    ratio = period_s / spacing_s
+    if (rows_per_tick := round(ratio)) >= 1 and abs(ratio / rows_per_tick - 1) < 0.02:
+        steps *= rows_per_tick
+        whole = np.maximum(np.round(steps), 1)
+        steps = np.where(np.abs(steps - whole) <= JITTER, whole, steps)
+    else:
+        rows_per_tick = 1
+    clock = np.concatenate([[0.0], np.cumsum(steps)])
+    grid = np.arange(int(clock[-1] / rows_per_tick + 1e-3) + 1) * float(rows_per_tick)
+    rows = np.searchsorted(clock, grid + 1e-3, "right") - 1
+    return np.maximum(np.interp(grid, clock, time_s), time_s[rows]), rows
