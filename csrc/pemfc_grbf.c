@@ -35,8 +35,8 @@ PEMFC_API void pemfc_grbf_init(const pemfc_grbf_model *model, float *state) {
     state[model->window + n_likenesses] = 0.0f;
 }
 
-static inline float grbf_cost(float sharpness, float error) {
-    return pemfc_min(sharpness * (error * error), GRBF_LARGEST_COST);
+PEMFC_INLINE pemfc_lanes grbf_load(const float *from, uint32_t count) {
+    return (count < PEMFC_LANES) ? pemfc_lanes_load_first(from, count) : pemfc_lanes_load(from);
 }
 
 PEMFC_API void pemfc_grbf_observe(const pemfc_grbf_model *model, float *state, const float *errors) {
@@ -46,12 +46,22 @@ PEMFC_API void pemfc_grbf_observe(const pemfc_grbf_model *model, float *state, c
     const uint32_t place = (uint32_t)*oldest;
     float least = GRBF_LARGEST_COST;
     for (uint32_t m = 0u; m < n; m++) {
-        least = pemfc_min(grbf_cost(model->sharpness[m], errors[m]), least);
+        least = pemfc_min(model->sharpness[m] * (errors[m] * errors[m]), least);
     }
     state[place] = least;
-    for (uint32_t m = 0u; m < n; m++) {
-        const float excess = grbf_cost(model->sharpness[m], errors[m]) - least;
-        state[((m + 1u) * window) + place] = pemfc_exp(-pemfc_min(excess, GRBF_LARGEST_EXCESS));
+    for (uint32_t first = 0u; first < n; first += PEMFC_LANES) {
+        const uint32_t count = ((n - first) < PEMFC_LANES) ? (n - first) : PEMFC_LANES;
+        const pemfc_lanes error = grbf_load(&errors[first], count);
+        pemfc_lanes cost =
+            pemfc_lanes_mul(grbf_load(&model->sharpness[first], count), pemfc_lanes_mul(error, error));
+        float likeness[PEMFC_LANES];
+        cost = pemfc_lanes_min(cost, pemfc_lanes_splat(GRBF_LARGEST_COST));
+        /* The minimum keeps the excess of unused lanes from going negative. */
+        pemfc_lanes_store(
+            likeness, grbf_likeness(pemfc_lanes_sub(cost, pemfc_lanes_min(cost, pemfc_lanes_splat(least)))));
+        for (uint32_t m = 0u; m < count; m++) {
+            state[((first + m + 1u) * window) + place] = likeness[m];
+        }
     }
     *oldest = ((place + 1u) < window) ? (*oldest + 1.0f) : 0.0f;
 }
@@ -62,6 +72,7 @@ PEMFC_API void pemfc_grbf_weights(const pemfc_grbf_model *model, const float *st
     const uint32_t window = model->window;
     pemfc_lanes least = pemfc_lanes_load(state);
     float total = 0.0f;
+    float share;
     for (uint32_t i = PEMFC_LANES; i < window; i += PEMFC_LANES) {
         least = pemfc_lanes_min(least, pemfc_lanes_load(&state[i]));
     }
@@ -73,8 +84,9 @@ PEMFC_API void pemfc_grbf_weights(const pemfc_grbf_model *model, const float *st
         weights[m] = model->prior[m] * pemfc_dot(scratch, &state[(m + 1u) * window], window);
         total += weights[m];
     }
+    share = 1.0f / total;
     for (uint32_t m = 0u; m < n; m++) {
-        weights[m] /= total;
+        weights[m] *= share;
     }
 }
 

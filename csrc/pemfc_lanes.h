@@ -27,15 +27,20 @@ PEMFC_INLINE pemfc_lanes pemfc_lanes_product(const float *a, const float *b) {
     return pemfc_lanes_mul(pemfc_lanes_load(a), pemfc_lanes_load(b));
 }
 
-/* The lanes at `a` times one number. */
-PEMFC_INLINE pemfc_lanes pemfc_lanes_scaled(const float *a, float gain) {
-    return pemfc_lanes_mul(pemfc_lanes_load(a), pemfc_lanes_splat(gain));
+/* The lanes at `a` times x. */
+PEMFC_INLINE pemfc_lanes pemfc_lanes_weighted(const float *a, pemfc_lanes x) {
+    return pemfc_lanes_mul(pemfc_lanes_load(a), x);
 }
 
 PEMFC_INLINE void pemfc_lanes_move(float *to, const float *from) {
     pemfc_lanes_store(to, pemfc_lanes_load(from));
 }
 #endif
+
+/* The lanes at `a` times one number. */
+PEMFC_INLINE pemfc_lanes pemfc_lanes_scaled(const float *a, float gain) {
+    return pemfc_lanes_weighted(a, pemfc_lanes_splat(gain));
+}
 
 /* a * b + c, rounded twice. */
 PEMFC_INLINE pemfc_lanes pemfc_lanes_mul_add(pemfc_lanes a, pemfc_lanes b, pemfc_lanes c) {

@@ -5,6 +5,10 @@
 
 #define PEMFC_LANES 4u
 
+/* How many sets of lanes a loop should work on together, and what unrolls the loop over them. */
+#define PEMFC_SETS 1u
+#define PEMFC_UNROLL
+
 typedef struct {
     float a, b, c, d;
 } pemfc_lanes;
@@ -58,7 +62,7 @@ PEMFC_INLINE float pemfc_lane_min(float x, float y) {
     return (x < y) ? x : y;
 }
 
-/* Neither argument may be NaN. */
+/* Gives y where x is NaN. y must not be NaN. */
 PEMFC_INLINE pemfc_lanes pemfc_lanes_min(pemfc_lanes x, pemfc_lanes y) {
     return pemfc_lanes_of(pemfc_lane_min(x.a, y.a), pemfc_lane_min(x.b, y.b), pemfc_lane_min(x.c, y.c),
                           pemfc_lane_min(x.d, y.d));

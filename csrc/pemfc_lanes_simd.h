@@ -13,6 +13,13 @@
 #endif
 #endif
 
+#define PEMFC_SETS 4u
+#if defined(__clang__)
+#define PEMFC_UNROLL _Pragma("unroll 4")
+#else
+#define PEMFC_UNROLL _Pragma("GCC unroll 4")
+#endif
+
 #if defined(__aarch64__)
 #include <arm_neon.h>
 #define PEMFC_VECTOR_MIN vminq_f32
@@ -79,7 +86,11 @@ PEMFC_INLINE pemfc_lanes pemfc_lanes_div(pemfc_lanes x, pemfc_lanes y) {
 }
 
 PEMFC_INLINE pemfc_lanes pemfc_lanes_min(pemfc_lanes x, pemfc_lanes y) {
+#if defined(__aarch64__)
+    return vminnmq_f32(x, y);
+#else
     return PEMFC_VECTOR_MIN(x, y);
+#endif
 }
 
 PEMFC_INLINE pemfc_lanes pemfc_lanes_limit(pemfc_lanes x, float bound) {

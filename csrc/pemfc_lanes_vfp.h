@@ -29,8 +29,8 @@ PEMFC_INLINE pemfc_lanes pemfc_lanes_product(const float *a, const float *b) {
     return pemfc_lanes_mul(pemfc_vfp_load_low(a), pemfc_vfp_load_high(b));
 }
 
-PEMFC_INLINE pemfc_lanes pemfc_lanes_scaled(const float *a, float gain) {
-    return pemfc_lanes_mul(pemfc_vfp_load_low(a), pemfc_lanes_splat(gain));
+PEMFC_INLINE pemfc_lanes pemfc_lanes_weighted(const float *a, pemfc_lanes x) {
+    return pemfc_lanes_mul(pemfc_vfp_load_low(a), x);
 }
 
 PEMFC_INLINE void pemfc_lanes_move(float *to, const float *from) {
