@@ -11,9 +11,10 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.logs.read import LogLike
 from pemfc_embedded.logs.runs import prepare_runs
 from pemfc_embedded.progress import Progress, silent
+from pemfc_embedded.train.paper import fit_paper
 from pemfc_embedded.train.physics import fit_physics
 
-DYNAMIC_FITS: dict[str, Any] = {}
+DYNAMIC_FITS: dict[str, Any] = {"paper": fit_paper}
 """Kind -> `fit(dataset, physics, config, seed, progress)`."""
 MIN_DYNAMIC_ROWS = 100
 
