@@ -16,7 +16,7 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.signals import SIGNALS
 from pemfc_embedded.typed_text import decode, did_you_mean
-from pemfc_embedded.units import unit_of
+from pemfc_embedded.units import OPEN, unit_of
 
 MAX_TOML_BYTES = 2**20
 MAX_EXTRA_COLUMNS = 32
@@ -186,6 +186,10 @@ def _check_signal(name: str, source: Source) -> None:
         raise PemfcError(
             f"{name} is not a signal.{did_you_mean(name, SIGNALS)} The signals are {', '.join(SIGNALS)}. "
             "Other columns go under [extra]"
+        )
+    if OPEN in (source.column, source.unit):
+        raise PemfcError(
+            f"the log does not state the column or unit of {name}. Replace each {OPEN} in its entry"
         )
     if not source.unit:
         raise PemfcError(f'{name} has no unit. Add one, such as unit = "{SIGNALS[name].unit}"')

@@ -28,8 +28,8 @@ def qualified_signals(database: Any) -> dict[str, tuple[Any, Any]]:
 
 def read_dbc(path: Path) -> str:
     try:
-        if path.stat().st_size > MAX_DBC_BYTES:
-            raise PemfcError(f"{path} is over {MAX_DBC_BYTES >> 20} MiB, the limit for a DBC.")
+        if path.stat().st_size > MAX_DBC_BYTES or not path.is_file():
+            raise PemfcError(f"{path} is not a file of at most {MAX_DBC_BYTES >> 20} MiB. Give a DBC.")
         content = path.read_bytes()
     except OSError as error:
         raise PemfcError(f"Cannot read {path}: {error.strerror}. Check the DBC's path.") from error

@@ -11,6 +11,8 @@ AIR_G_PER_MOL = 28.9647
 NORMAL_L_PER_MOL = 22.41397
 """An ideal gas at 0 °C and 1 atm."""
 DATE_TIME = "datetime"
+OPEN = "?"
+"""What `pemfc inspect` writes for something that the user must supply."""
 
 
 class Unit(NamedTuple):

@@ -88,7 +88,9 @@ def open_workbook(path: Path, options: LogOptions, wanted: Sequence[Column]) -> 
         rows = [row for row in rows if isinstance(row[0], float) or layout.holds_data(_as_text(row))]
         yield layout.columns(rows, indices)
 
-    return OpenTable(layout.names, layout.units, load, {"sheet": title} if len(found) > 1 else {})
+    return OpenTable(
+        layout.names, layout.units, load, banner=layout.banner, sheet=title if len(found) > 1 else None
+    )
 
 
 def _as_text(row: Sequence[object]) -> Row:

@@ -16,27 +16,35 @@ from pemfc_embedded.logs.limits import MAX_ROWS, check_limit
 from pemfc_embedded.logs.table import OpenTable
 from pemfc_embedded.models.base import Float64
 
+BLOCK_CELLS = 2_000_000
 RESTART_S = 1.0
 """Frames from several buses arrive a little out of order; a larger step back is a new clock."""
 
 
-def _merge(channels: dict[int, tuple[Float64, Float64]], indices: Sequence[int]) -> list[np.ndarray]:
+def _merge(
+    channels: dict[int, tuple[Float64, Float64]], indices: Sequence[int]
+) -> Iterator[list[np.ndarray]]:
     """A row per distinct stamp, with NaN where a channel has no sample. Column 0 is the time."""
     stamps = [time_s for time_s, _ in channels.values()]
     if all(np.array_equal(time_s, stamps[0]) for time_s in stamps):
-        return [channels[index][1] if index else stamps[0] for index in indices]
+        yield [channels[index][1] if index else stamps[0] for index in indices]
+        return
     # Complex numbers sort by their real part first: by restart, then by time.
     keys = {
         index: np.cumsum(np.diff(time_s, prepend=time_s[:1]) < -RESTART_S) + 1j * time_s
         for index, (time_s, _) in channels.items()
     }
     rows = np.unique(np.concatenate(list(keys.values())))
-    check_limit(len(rows), MAX_ROWS, "rows")
-    columns = {0: rows.imag.copy()}
-    for index, (_, values) in channels.items():
-        columns[index] = np.full(len(rows), np.nan)
-        columns[index][np.searchsorted(rows, keys[index])] = values
-    return [columns[index] for index in indices]
+    orders = {index: np.argsort(key, kind="stable") for index, key in keys.items()}
+    places = {index: np.searchsorted(rows, key[orders[index]]) for index, key in keys.items()}
+    block_rows = BLOCK_CELLS // len(indices)
+    for start in range(0, len(rows), block_rows):
+        columns = {0: rows.imag[start : start + block_rows].copy()}
+        for index, (_, values) in channels.items():
+            inside = slice(*np.searchsorted(places[index], [start, start + block_rows]))
+            columns[index] = np.full(len(columns[0]), np.nan)
+            columns[index][places[index][inside] - start] = values[orders[index][inside]]
+        yield [columns[index] for index in indices]
 
 
 def open_mdf(path: Path, options: LogOptions) -> OpenTable:
@@ -59,7 +67,7 @@ def open_mdf(path: Path, options: LogOptions) -> OpenTable:
         with MDF(path) as mdf:
             selection = [(None, *places[index - 1][:2]) for index in chosen]
             signals = mdf.select(selection, ignore_value2text_conversions=True)
-        yield _merge(dict(zip(chosen, map(_mdf_samples, signals), strict=True)), indices)
+        yield from _merge(dict(zip(chosen, map(_mdf_samples, signals), strict=True)), indices)
 
     return OpenTable(["time", *(channel.name for _, _, channel in places)], ["s", *units], load)
 
@@ -104,7 +112,7 @@ def open_can(path: Path, options: LogOptions) -> OpenTable:
                             samples[index][1].append(values[name])
         if not any(stamps for stamps, _ in samples.values()):
             raise PemfcError("None of its frames carries these signals. Check that the DBC is this bus's.")
-        yield _merge({i: (np.array(t), np.array(v)) for i, (t, v) in samples.items()}, indices)
+        yield from _merge({i: (np.array(t), np.array(v)) for i, (t, v) in samples.items()}, indices)
 
     names = [signal.name if uses[signal.name] == 1 else name for name, (_, signal) in signals.items()]
     units = [signal.unit or "" for _, signal in signals.values()]

@@ -29,6 +29,7 @@ _RULER = re.compile(r"[-=~_*+|:`\s]*|```\w*")
 class Layout:
     names: list[str]
     units: list[str]
+    banner: str
     first_row: int
     """Where the data begin."""
     width: int
@@ -131,7 +132,15 @@ def find_layout(
     }
     fixed_places = places.pop() if len(places) == 1 and len(sample) >= STREAK_ROWS else None
     return Layout(
-        names, _padded(units, count), first_row, width, values, frozenset(numbers), decimals, fixed_places
+        names,
+        _padded(units, count),
+        "\n".join(" ".join(row).strip()[:200] for row in rows[: header or first_row]),
+        first_row,
+        width,
+        values,
+        frozenset(numbers),
+        decimals,
+        fixed_places,
     )
 
 

@@ -13,6 +13,14 @@ _BRACKETED_UNIT = re.compile(r"(.{1,200}?)[\[({](.{1,30})[\])}]")
 _SUFFIXED_UNIT = re.compile(r"(.{1,200}?)(?: in |[ _/]+)([^ _]{1,12})")
 
 
+_STEMS_OF_SUFFIX = {
+    **dict.fromkeys(("s", "min", "h", "hr", "d", "day", "us"), "time|elapsed|zeit|^t$"),
+    **dict.fromkeys(("c", "f", "k"), r"temp(?!.*(out|in)(let)?$)|dew"),
+    **dict.fromkeys(("a", "amp"), r"curr|strom|^i(_|$|stack)"),
+    **dict.fromkeys(("volt", "volts", "amps"), "$^"),
+}
+
+
 def plain(name: str) -> str:
     """A name without its letter case, spacing and kind of bracket."""
     text = unicodedata.normalize("NFKC", name.replace("º", "°").replace("\ufffd", "°"))
@@ -23,9 +31,16 @@ def split_unit(name: str) -> tuple[str, str]:
     """`Utot (V)`, `Utot [V]`, `Utot/V` and `Utot_V` all give `Utot` and `V`."""
     name = unicodedata.normalize("NFKC", name).strip()
     for pattern in (_BRACKETED_UNIT, _SUFFIXED_UNIT):
-        if (match := pattern.fullmatch(name)) and is_unit(match[2]):
+        match = pattern.fullmatch(name)
+        if match and is_unit(match[2]) and not (pattern is _SUFFIXED_UNIT and _is_word(match[1], match[2])):
             return match[1].strip(), match[2].strip()
     return name, ""
+
+
+def _is_word(stem: str, suffix: str) -> bool:
+    """`voltage_min` is not in minutes, nor `p_in_A` in amperes: such a suffix needs a stem that agrees."""
+    stems = _STEMS_OF_SUFFIX.get(suffix.lower())
+    return stems is not None and not re.search(stems, stem, re.IGNORECASE)
 
 
 def bracketed_unit(name: str) -> str:

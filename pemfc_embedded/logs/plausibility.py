@@ -85,7 +85,7 @@ def _check_cells(cell_v: Float64, current_a: Float64, loaded: np.ndarray, config
         stack_v = usual_v * cells
         raise PemfcError(
             f"With cells = {cells}, a cell gives {usual_v:.3g} V under load and up to {top_v:.3g} V, but a "
-            f"PEM cell gives about 0.4 to 1.0 V. A stack at {stack_v:.4g} V has about {stack_v / 0.85:.0f} to "
+            f"PEM cell gives 0.4 to 1.0 V. A stack at {stack_v:.4g} V has about {stack_v / 0.85:.0f} to "
             f"{stack_v / 0.55:.0f} cells. Check the cell count, and that the {_declared('voltage', config)} "
             "is the whole stack's."
         )

@@ -21,6 +21,10 @@ class OpenTable:
     load: Callable[[Sequence[int]], Iterable[list[np.ndarray]]]
     """Blocks of rows of the columns at these positions: float64, datetime64, or objects if there is text."""
     attributes: dict[str, object] = field(default_factory=dict)
+    banner: str = ""
+    """The text above the header."""
+    sheet: str | None = None
+    """Which sheet this is, if the workbook has several tables."""
     aliases: list[str] = field(default_factory=list)
     """Longer names that also select the columns, such as `Message.Signal`."""
 

@@ -53,7 +53,7 @@ def open_text(path: Path, options: LogOptions, wanted: Sequence[Column], lenient
         raise _bad_quotes(error) from error
     layout = find_layout(rows, wanted, options.decimal, "," if separator == ";" else None)
     reader = _Reader(path, encoding, separator, layout, starts[layout.first_row], lenient)
-    return OpenTable(layout.names, layout.units, reader.load)
+    return OpenTable(layout.names, layout.units, reader.load, banner=layout.banner)
 
 
 def _bad_quotes(cause: object) -> PemfcError:
