@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
+    from pemfc_embedded.evaluate.committee_predictions import predict_table as predict_table
+    from pemfc_embedded.evaluate.insight import best_settings as best_settings
+    from pemfc_embedded.evaluate.insight import sensitivity as sensitivity
     from pemfc_embedded.evaluate.scores import evaluate as evaluate
     from pemfc_embedded.evaluate.trace import predict as predict
     from pemfc_embedded.export.benchmark import bench as bench
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     from pemfc_embedded.export.onnx.export import export_onnx as export_onnx
     from pemfc_embedded.export.verification import verify as verify
     from pemfc_embedded.logs import read_log as read_log
+    from pemfc_embedded.runtime.committee import Committee as Committee
     from pemfc_embedded.runtime.controller import Controller as Controller
     from pemfc_embedded.runtime.controller import ControlStatus as ControlStatus
     from pemfc_embedded.runtime.estimator import Estimator as Estimator
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from pemfc_embedded.runtime.status import Status as Status
     from pemfc_embedded.store import load as load
     from pemfc_embedded.store import save as save
+    from pemfc_embedded.train.committee.fit import fit_committee as fit_committee
     from pemfc_embedded.train.controller import fit_controller as fit_controller
     from pemfc_embedded.train.fit import fit as fit
 
@@ -27,10 +32,12 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "ControlStatus": "runtime.controller",
     "Controller": "runtime.controller",
+    "Committee": "runtime.committee",
     "Estimator": "runtime.estimator",
     "Observer": "runtime.observer",
     "PemfcError": "errors",
     "Status": "runtime.status",
+    "best_settings": "evaluate.insight",
     "evaluate": "evaluate.scores",
     "fit": "train.fit",
     "fit_controller": "train.controller",
@@ -39,9 +46,12 @@ _MODULE_OF = {
     "export_fmu": "export.fmu",
     "export_onnx": "export.onnx.export",
     "verify": "export.verification",
+    "fit_committee": "train.committee.fit",
     "load": "store",
     "predict": "evaluate.trace",
+    "predict_table": "evaluate.committee_predictions",
     "read_log": "logs",
+    "sensitivity": "evaluate.insight",
     "save": "store",
 }
 __all__ = sorted(_MODULE_OF)

@@ -36,6 +36,7 @@ typedef struct {
     void (*run_bank)(const void *bank, float *state, const float *rows, size_t n_rows, float *out);
     /* The neurons of a pemfc_paper_network after one window. `states` is scratch. */
     void (*read_window)(const void *network, const float *window, float *states, float *neurons);
+    const void *committee; /* the pemfc_committee_kernels of committee.h */
 } pemfc_kernels;
 
 /* The instruction sets of this processor, fastest first; NULL past the last. */

@@ -2,6 +2,7 @@
 #define PEMFC_PRIVATE
 #include "estimator.h"
 
+#include "committee_kernels.h"
 #include "pemfc_grbf.c"
 #include "pemfc_guard.c"
 #include "pemfc_math.c"
@@ -86,5 +87,5 @@ static void read_window(const void *model, const float *window, float *states, f
     }
 }
 
-const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME, kinds, sizeof kinds / sizeof kinds[0], run_bank,
-                                 read_window};
+const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME, kinds,       sizeof kinds / sizeof kinds[0],
+                                 run_bank,       read_window, &committee_kernels};

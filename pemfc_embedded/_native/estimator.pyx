@@ -41,6 +41,7 @@ cdef extern from "host/estimator.h" nogil:
         size_t n_kinds
         void (*run_bank)(const void *, float *, const float *, size_t, float *) noexcept nogil
         void (*read_window)(const void *, const float *, float *, float *) noexcept nogil
+        const void *committee
 
     const pemfc_kernels *pemfc_supported_kernels(size_t rank)
 
@@ -73,6 +74,11 @@ cdef const pemfc_kernels *kernels_for(instruction_set) except NULL:
     if instruction_set is not None and instruction_set not in names:
         raise PemfcError(f"This processor has no {instruction_set!r}. Choose from {', '.join(names)}.")
     return pemfc_supported_kernels(0 if instruction_set is None else names.index(instruction_set))
+
+
+def committee_kernels(instruction_set):
+    """The address of the functions that committee.pyx calls."""
+    return <uintptr_t>kernels_for(instruction_set).committee
 
 
 cdef inline float *floats(array) noexcept:

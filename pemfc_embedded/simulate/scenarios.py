@@ -18,6 +18,7 @@ SCENARIOS = {
     "drive-cycle": "stack_scenarios:drive_cycle",
     "polarization": "stack_scenarios:polarization",
     "ageing": "stack_scenarios:ageing",
+    "electrolysis": "electrolysis:experiments",
     "mpc": "six_kw:excitation",
 }
 """Name -> `module:function` in this package. The function takes `seed`, and any of `rows`, `period_s` and

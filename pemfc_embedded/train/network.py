@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.network import Activation, Layer, Network
@@ -43,10 +42,10 @@ class Architecture:
             start = stop
         return views
 
-    def initial_weights(self, rng: np.random.Generator, gain: float = 1.0) -> Float64:
+    def initial_weights(self, rng: np.random.Generator) -> Float64:
         """Random weights that keep inputs of unit variance in the activation's responsive range."""
         weights = rng.standard_normal(self.n_weights)
-        spread = gain * {"sigmoid": 2.0, "relu": 1.4}.get(self.activation, 1.0)
+        spread = {"sigmoid": 2.0, "relu": 1.4}.get(self.activation, 1.0)
         *hidden, last = self.layers(weights)
         for layer in hidden:
             layer[:-1] *= spread / np.sqrt(len(layer) - 1)
@@ -55,7 +54,7 @@ class Architecture:
         last[-1] = 0.0
         return weights
 
-    def forward(self, weights: Float64, rows: Float64) -> list[Float64]:
+    def forward(self, weights: np.ndarray, rows: np.ndarray) -> list[Float64]:
         """The trace of `rows` [n, inputs]: themselves, each hidden layer's outputs, and the outputs."""
         *hidden, last = self.layers(weights)
         trace = [rows]
@@ -95,41 +94,3 @@ class Architecture:
         """The float32 network that C runs."""
         *hidden, last = (np.array(layer, np.float32) for layer in self.layers(weights))
         return Network((*(Layer(layer, self.activation) for layer in hidden), Layer(last, "linear")))
-
-
-def levenberg_marquardt(
-    residuals: Callable[[Float64], Float64],
-    normal_equations: Callable[[Float64], tuple[Float64, Float64]],
-    weights: Float64,
-    penalty: Float64 | float,
-    iterations: int,
-    tolerance: float = 1e-5,
-) -> Float64:
-    """Minimise sum(residuals²) + sum(penalty * weights²).
-
-    `normal_equations` gives (J'J, J'r), so that a caller can add them up in pieces.
-    """
-
-    def cost_of(candidate: Float64) -> float:
-        return float(np.sum(np.square(residuals(candidate), dtype=float)) + np.sum(penalty * candidate**2))
-
-    cost, damping = cost_of(weights), 1e-2
-    for _ in range(iterations):
-        curvature, gradient = normal_equations(weights)
-        gradient = gradient + penalty * weights
-        scale = float(np.mean(np.diag(curvature))) + 1e-30
-        while damping < 1e6:
-            try:
-                factor = cho_factor(curvature + np.eye(len(weights)) * (penalty + damping * scale))
-                candidate = weights - cho_solve(factor, gradient)
-            except LinAlgError:
-                candidate = weights
-            if (lower := cost_of(candidate)) < cost:
-                break
-            damping *= 5
-        else:
-            break
-        weights, gained, cost, damping = candidate, cost - lower, lower, max(damping / 4, 1e-12)
-        if gained < tolerance * cost:
-            break
-    return weights

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from pemfc_embedded.train.network import Architecture, levenberg_marquardt
+from pemfc_embedded.train.network import Architecture
 
 
 @pytest.mark.parametrize("activation", ["tanh", "sigmoid", "relu"])
@@ -26,12 +26,3 @@ def test_derivatives_match_finite_differences(sizes, activation):
     )
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
-
-
-def test_levenberg_marquardt_reaches_the_ridge_solution():
-    rng = np.random.default_rng(1)
-    a, b = rng.normal(size=(30, 4)), rng.normal(size=30)
-    found = levenberg_marquardt(
-        lambda w: a @ w - b, lambda w: (a.T @ a, a.T @ (a @ w - b)), np.zeros(4), 3.0, 50, 1e-12
-    )
-    np.testing.assert_allclose(found, np.linalg.solve(a.T @ a + 3 * np.eye(4), a.T @ b), atol=1e-6)

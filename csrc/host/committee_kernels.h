@@ -1,0 +1,11 @@
+/* The committee, for the instruction set of the file that includes this one. */
+#include "committee.h"
+
+#include "network_training.h"
+#include "pemfc_committee.c"
+#include "pemfc_encoding.c"
+#include "pemfc_mlp.c"
+
+static const pemfc_committee_kernels committee_kernels = {pemfc_committee_scratch_floats,
+                                                          pemfc_committee_predict, pemfc_encoding_check,
+                                                          pemfc_encoding_apply, train_batch};

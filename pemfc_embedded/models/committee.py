@@ -1,0 +1,134 @@
+"""A committee of networks that predicts one column of a table from the others."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.encoding import Encoding
+from pemfc_embedded.models.network import Network
+
+
+class Constants(NamedTuple):
+    """As pemfc_committee.h orders and describes them."""
+
+    floor: float
+    ceiling: float
+    log_shift: float
+    band_at_0: float
+    band_at_1: float
+    band_by_spread: float
+    origin: float
+    span: float
+    least: float
+    most: float
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    network: Network
+    features: UInt32
+    """The feature that each input of the network reads."""
+    is_logarithmic: bool = False
+
+    def __post_init__(self) -> None:
+        require_array("a member's features", self.features, (self.network.n_inputs,), np.uint32)
+        require(self.network.n_outputs == 1, "a member has several outputs")
+
+    def native(self) -> NativeFields:
+        return {
+            "is_logarithmic": int(self.is_logarithmic),
+            "features": self.features,
+            "network": self.network.native(),
+        }
+
+
+@dataclass(frozen=True)
+class Score:
+    """Cross-validated, in the target's unit. R² is 1 - SSE/SST."""
+
+    name: str
+    rmse: float
+    r2: float
+    share: float = 0.0
+    """A member's mean share of the vote."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    committee: Score
+    mean: Score
+    linear: Score
+    members: tuple[Score, ...]
+    beats: Literal["neither", "mean", "both"]
+    """The baselines that the committee beats by more than a standard error."""
+    rows: int
+    folds: int
+    held_out: str
+    """What each fold holds out whole."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Training rows, or a sample of a long table, for the sensitivities, the search and the plots."""
+
+    rows: Float32
+    """[rows, inputs], as C reads them, with stand-ins for missing cells."""
+    targets: Float32
+    held_out_predictions: Float32
+    importances: Float32
+    """[inputs]: the rise of the held-out RMSE when an input is shuffled."""
+
+    def __post_init__(self) -> None:
+        require_array("the rows", self.rows, (None, len(self.importances)))
+        require_array("the targets", self.targets, (len(self.rows),))
+        require_array("the held-out predictions", self.held_out_predictions, (len(self.rows),))
+        require_array("the importances", self.importances, (None,))
+        require(len(self.rows) > 0, "there are no rows")
+
+
+@dataclass(frozen=True, eq=False)
+class CommitteeModel:
+    kind: ClassVar[str] = "committee"
+
+    target: str
+    encoding: Encoding
+    members: tuple[Member, ...]
+    gate: Float32
+    """One row of fixed shares, or a linear layer from the first features to a softmax."""
+    constants: Float32
+    limits: Float32 | None
+    """The stoichiometric limit of each level of the first input, if the members predict a fraction of it."""
+    scores: Scores
+    evidence: Evidence
+    notes: tuple[str, ...]
+    """What the fit did to the table, and what it found doubtful."""
+
+    def __post_init__(self) -> None:
+        n_features = len(self.encoding.sources)
+        require(len(self.members) > 0, "there are no members")
+        require(all(m.features.max() < n_features for m in self.members), "a member reads no feature")
+        require_array("the gate", self.gate, (None, len(self.members)))
+        require(0 < len(self.gate) <= n_features + 1, "the gate reads no feature")
+        require_array("the constants", self.constants, (len(Constants._fields),))
+        require(self.evidence.rows.shape[1] == len(self.inputs), "the rows do not have the inputs")
+        if self.limits is not None:
+            require_array("the limits", self.limits, (len(self.encoding.columns[0].levels),))
+            require(len(self.limits) > 0, "the limits have no categories")
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.encoding.columns)
+
+    def native(self) -> NativeFields:
+        return {
+            "encoding": self.encoding.native(),
+            "n_members": len(self.members),
+            "n_gate_inputs": len(self.gate) - 1,
+            "n_limits": 0 if self.limits is None else len(self.limits),
+            "members": [member.native() for member in self.members],
+            "gate": self.gate,
+            "limits": np.ones(1, np.float32) if self.limits is None else self.limits,
+            "constants": self.constants,
+        }

@@ -1,0 +1,95 @@
+"""The input columns of a committee, and how their cells become the features of its networks."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.electrolysis import SUBSTRATE_BY_NAME
+from pemfc_embedded.models.typed import cell_text, read_typed
+
+RAMP, LOG, LEVEL, MISSING = range(4)
+"""The kinds of feature in pemfc_encoding.h."""
+UNSEEN = -1.0
+"""The code of a category that is not among the levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Categories if it has levels, and otherwise numbers."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    unit: str = ""
+    """As typed after the numbers. A cell with another unit is not read."""
+    holds_substrates: bool = False
+
+    @cached_property
+    def _codes(self) -> dict[str, float]:
+        codes = {level.casefold(): float(code) for code, level in enumerate(self.levels)}
+        if self.holds_substrates:
+            codes = {name: codes.get(known.name, UNSEEN) for name, known in SUBSTRATE_BY_NAME.items()}
+        return codes
+
+    @cached_property
+    def takes_codes(self) -> bool:
+        """Whether a number can stand for the level of that index, which it cannot if levels are numbers."""
+        return not any(read_typed(label) for label in self._codes)
+
+    def code(self, cell: object) -> float:
+        """What C reads for a cell: the number, or the level's index. NaN if it is empty or unreadable."""
+        if type(cell) is float and not self.levels:
+            return cell
+        if not (text := cell_text(cell)):
+            return math.nan
+        if self.levels:
+            return self._codes.get(text.casefold(), UNSEEN)
+        typed = read_typed(text)
+        if typed is None or (self.unit and typed.unit not in ("", self.unit)):
+            return math.nan
+        return typed.value
+
+    def codes(self, cells: Any) -> np.ndarray:
+        """`code` for a whole column, which reads each distinct cell once."""
+        array = np.asarray(cells, dtype=None if hasattr(cells, "dtype") else object)
+        if array.dtype.kind in "fiu" and not self.levels:
+            return array.astype(float)
+        values = array.tolist()
+        known = {cell: self.code(cell) for cell in set(values)}
+        return np.array([known[cell] for cell in values], float)
+
+    def label(self, code: float) -> str | float:
+        return self.levels[int(code)] if self.levels else float(str(np.float32(code)))  # 0.7, not 0.69999999
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """The arrays are those of pemfc_encoding.h."""
+
+    columns: tuple[Column, ...]
+    ranges: Float32
+    sources: UInt32
+    maps: Float32
+
+    def __post_init__(self) -> None:
+        require_array("the inputs' ranges", self.ranges, (len(self.columns), 3))
+        require_array("the features' sources", self.sources, (None, 2), np.uint32)
+        require_array("the features' maps", self.maps, (len(self.sources), 4))
+        require(len(self.sources) > 0, "there are no features")
+        require((self.sources < (len(self.columns), 4)).all(), "a feature reads no input")
+        for column, (low, high, typical) in zip(self.columns, self.ranges, strict=True):
+            require(low <= typical <= high, f"the range of {column.name} is out of order")
+            require(not column.levels or 0 <= low <= high < len(column.levels), "a category has no name")
+
+    def native(self) -> NativeFields:
+        return {
+            "n_inputs": len(self.columns),
+            "n_features": len(self.sources),
+            "is_category": np.array([bool(column.levels) for column in self.columns], np.uint32),
+            "ranges": self.ranges,
+            "sources": self.sources,
+            "maps": self.maps,
+        }

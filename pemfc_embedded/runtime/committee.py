@@ -1,0 +1,157 @@
+"""Predict with a committee, with the C that is exported."""
+
+from collections.abc import Mapping, Sequence
+from enum import IntFlag
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pemfc_embedded._native import committee as native
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.models.base import Float32, UInt32
+from pemfc_embedded.models.committee import CommitteeModel
+from pemfc_embedded.models.encoding import Encoding
+from pemfc_embedded.runtime.structs import Struct
+
+ROWS_BETWEEN_SIGNALS = 65536
+
+
+class RowStatus(IntFlag):
+    """As in csrc/pemfc_encoding.h. Falsy when all is well."""
+
+    OUT_OF_RANGE = 0x1
+    UNSEEN_CATEGORY = 0x2
+    MISSING = 0x4
+
+
+_STATUSES = [RowStatus(bits) for bits in range(8)]
+_COMPLAINTS = {
+    RowStatus.OUT_OF_RANGE: "outside the trained range",
+    RowStatus.UNSEEN_CATEGORY: "unseen category",
+    RowStatus.MISSING: "empty or unreadable",
+}
+
+
+class Prediction(NamedTuple):
+    """Floats and a RowStatus for one row, and arrays for a table. Low to high is the 90% interval."""
+
+    prediction: Any
+    low: Any
+    high: Any
+    status: Any
+
+
+def encode(encoding: Encoding, rows: Float32) -> tuple[Float32, UInt32]:
+    """The features of each row, and the status of each cell."""
+    return native.encode(Struct(encoding.native()), rows)
+
+
+def require_committee(model: Any) -> CommitteeModel:
+    if not isinstance(model, CommitteeModel):
+        found = f"a {model.kind} model" if hasattr(model, "native") else type(model).__name__
+        raise PemfcError(f"Expected a committee, not {found}. Make one with `pemfc committee fit`.")
+    return model
+
+
+class Committee(native.Core):
+    """A row is a mapping or a sequence in `model.inputs` order. A table is a DataFrame, a mapping of
+    columns, or a sequence of rows. Cells may be typed as in the training table.
+
+    Where a column's levels are words, a row of numbers gives the level's index, as in C.
+    """
+
+    def __init__(self, model: CommitteeModel, *, instruction_set: str | None = None) -> None:
+        self.model = require_committee(model)
+        self._columns = model.encoding.columns
+        self._takes_numbers = all(column.takes_codes for column in self._columns)
+        super().__init__(Struct(model.native()), self._takes_numbers, instruction_set)
+
+    def predict_interval(self, rows: Any) -> Prediction:
+        """The prediction with its 90% interval and status."""
+        found = self._predict_row(rows, False)
+        if found is None:
+            codes = self._codes(rows)
+            if isinstance(codes, np.ndarray):
+                return self.predict_encoded(codes)
+            found = self._predict_row(codes, True)
+            assert found is not None
+        return Prediction(found[0], found[1], found[2], _STATUSES[found[3]])
+
+    def predict_encoded(self, rows: Float32) -> Prediction:
+        """For contiguous float32 [rows, inputs] as C reads them."""
+        results, statuses = np.empty((len(rows), 3), np.float32), np.empty(len(rows), np.uint32)
+        for start in range(0, len(rows), ROWS_BETWEEN_SIGNALS):
+            part = slice(start, start + ROWS_BETWEEN_SIGNALS)
+            self._predict_rows(rows[part], results[part], statuses[part])
+        return Prediction(results[:, 0], results[:, 1], results[:, 2], statuses)
+
+    def encode(self, rows: Any) -> Float32:
+        """Rows as the exported C and ONNX read them: float32 [rows, inputs]."""
+        codes = self._codes(rows)
+        return codes if isinstance(codes, np.ndarray) else _float32([codes])
+
+    def flags_encoded(self, codes: Float32) -> list[str]:
+        """For each row, what is doubtful about which input; empty if nothing is."""
+        encoding = self.model.encoding
+        checks = Encoding(encoding.columns, encoding.ranges, encoding.sources[:1], encoding.maps[:1])
+        statuses = encode(checks, codes)[1]
+        flags = [""] * len(codes)
+        for row, place in np.argwhere(statuses).tolist():
+            complaint = f"{_COMPLAINTS[statuses[row, place]]}: {self._columns[place].name}"
+            flags[row] = f"{flags[row]}; {complaint}" if flags[row] else complaint
+        return flags
+
+    def _codes(self, rows: Any) -> Float32 | list[float]:
+        """An array for a table, and a list for one row."""
+        try:
+            if isinstance(rows, Mapping) or hasattr(rows, "iloc"):
+                cells = self._by_name(rows)
+            else:
+                array = self._by_place(rows)
+                if array.dtype.kind in "fiu" and self._takes_numbers:
+                    return _float32(array) if array.ndim == 2 else array.astype(float).tolist()
+                cells = list(array.T)
+            pairs = list(zip(self._columns, cells, strict=True))
+            if not any(_is_column(cell) for cell in cells):
+                return [column.code(cell) for column, cell in pairs]
+            codes = [column.codes(cell) if _is_column(cell) else column.code(cell) for column, cell in pairs]
+            table = np.stack(np.broadcast_arrays(*codes), axis=1)
+            if table.ndim != 2:
+                raise ValueError("a column is itself a table")
+            return _float32(table)
+        except PemfcError:
+            raise
+        except (TypeError, ValueError) as error:
+            names = ", ".join(self.model.inputs)
+            raise PemfcError(f"Cannot read the inputs ({error}). Give rows of {names}.") from error
+
+    def _by_name(self, rows: Any) -> list[Any]:
+        if missing := [column.name for column in self._columns if column.name not in rows]:
+            raise PemfcError(f"The inputs lack {', '.join(missing)}. Give {', '.join(self.model.inputs)}.")
+        return [rows[column.name] for column in self._columns]
+
+    def _by_place(self, rows: Any) -> np.ndarray:
+        if isinstance(rows, Sequence) and rows and isinstance(rows[0], Mapping):
+            return np.array([self._by_name(row) for row in rows], object)
+        array = np.asarray(rows)
+        if np.ma.isMaskedArray(rows) if hasattr(rows, "mask") else array.dtype.kind == "U":
+            array = np.array(rows.tolist() if hasattr(rows, "tolist") else rows, object)
+        if array.shape == (0,):
+            return np.empty((0, len(self._columns)))
+        if array.ndim not in (1, 2) or array.shape[-1] != len(self._columns):
+            raise ValueError(f"their shape is {list(array.shape)}")
+        if array.dtype.kind not in "fiubO":
+            raise TypeError(f"their type is {array.dtype}")
+        return array
+
+    def __reduce__(self) -> tuple[type["Committee"], tuple[CommitteeModel]]:
+        return type(self), (self.model,)
+
+
+def _is_column(cell: Any) -> bool:
+    return not isinstance(cell, str | float | int) and np.ndim(cell) > 0
+
+
+def _float32(array: Any) -> Float32:
+    with np.errstate(over="ignore"):  # what becomes infinite is flagged
+        return np.ascontiguousarray(array, np.float32)

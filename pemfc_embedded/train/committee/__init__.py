@@ -1,0 +1,1 @@
+"""Fitting a committee of networks to a table of experiments."""

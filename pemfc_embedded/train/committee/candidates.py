@@ -1,0 +1,153 @@
+"""Train each candidate once per fold, and once on all rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pemfc_embedded._native import committee as native
+from pemfc_embedded.models.base import Float32, Float64
+from pemfc_embedded.models.committee import Member
+from pemfc_embedded.models.network import ACTIVATIONS
+from pemfc_embedded.runtime.structs import Struct
+from pemfc_embedded.train.committee.features import Features
+from pemfc_embedded.train.committee.folds import N_FOLDS, Folds
+from pemfc_embedded.train.committee.recipes import Recipe
+from pemfc_embedded.train.network import Architecture
+
+PEAK_RATE = 0.025
+BATCH_ROWS = 32
+RIDGE_PENALTIES = (1e-3, 0.1, 1.0, 4.0, 16.0, 64.0, 256.0)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What members learn: votes, on a scale where the training targets run from 0 to 1."""
+
+    votes: Float64
+    floor: float
+    ceiling: float
+    log_shift: float
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    architecture: Architecture
+    features: np.ndarray
+    weights: Float32
+    """[folds + 1, weights]: without each fold, and last on all rows. They read standardised features."""
+    is_logarithmic: bool = False
+
+    def held_out_votes(self, standardised: Float32, fold_of_row: np.ndarray, goal: Goal) -> Float64:
+        """Each row's vote from the network that was trained without it."""
+        outputs = np.empty(len(standardised))
+        for fold in range(fold_of_row.max() + 1):
+            rows = np.flatnonzero(fold_of_row == fold)
+            outputs[rows] = self.architecture.forward(self.weights[fold], standardised[rows])[-1][:, 0]
+        if self.is_logarithmic:
+            outputs = np.exp(np.minimum(outputs, 80)) - goal.log_shift
+        return np.clip(outputs, goal.floor, goal.ceiling)
+
+    def member(self, features: Features, places: np.ndarray) -> Member:
+        """The network of all rows, made to read the features as they are, at their `places` in the model."""
+        weights = self.weights[-1].astype(float)
+        unstandardise(self.architecture.layers(weights)[0], features, self.features)
+        network = self.architecture.network(weights)
+        return Member(network, places[self.features].astype(np.uint32), self.is_logarithmic)
+
+
+def unstandardise(layer: Float64, features: Features, chosen: np.ndarray) -> None:
+    layer[:-1] /= features.spreads[chosen, None]
+    layer[-1] -= features.centres[chosen] @ layer[:-1]
+
+
+def train_recipe(
+    recipe: Recipe, features: Features, goal: Goal, folds: Folds, rng: np.random.Generator
+) -> list[Candidate]:
+    chosen = features.select(recipe.views)
+    rows = features.standardised(chosen)
+    targets = np.log(goal.votes + goal.log_shift) if recipe.is_logarithmic else goal.votes
+    # A sigmoid network is a tanh network with other weights, and tanh trains faster.
+    trained = Architecture(
+        (len(chosen), *recipe.hidden, 1), "relu" if recipe.activation == "relu" else "tanh"
+    )
+    included = folds.of_row[:, None] != np.arange(native.BATCH_NETWORKS) % (N_FOLDS + 1)
+    weights = _descend(trained, recipe, rows, (targets - targets.mean()) / targets.std(), included, rng)
+
+    *hidden, last = trained.layers(weights)
+    last *= targets.std()
+    last[:, -1] += targets.mean()
+    if recipe.is_logarithmic:  # the mean of logarithms is below the logarithm of the mean
+        for lane, seen in enumerate(included.T):
+            fitted = np.exp(trained.forward(weights[lane], rows)[-1][seen, 0])
+            last[lane, -1] += np.log(np.exp(targets[seen]).sum() / fitted.sum())
+    if recipe.activation == "sigmoid":  # tanh(z) = 2 sigmoid(2z) - 1
+        hidden[0] *= 2
+        last[:, -1] -= last[:, :-1].sum(axis=1)
+        last[:, :-1] *= 2
+
+    architecture = Architecture(trained.sizes, recipe.activation)
+    title = f"{recipe.activation} {'-'.join(map(str, recipe.hidden))} on {' and '.join(recipe.views)}"
+    title += ", log target" if recipe.is_logarithmic else ""
+    return [
+        Candidate(
+            f"{title}, penalty {p.decay:g}/{p.sparsity:g}", architecture, chosen, lanes, recipe.is_logarithmic
+        )
+        for p, lanes in zip(recipe.penalties, np.split(weights, 2), strict=True)
+    ]
+
+
+def _descend(
+    architecture: Architecture,
+    recipe: Recipe,
+    rows: Float32,
+    targets: Float64,
+    included: np.ndarray,
+    rng: np.random.Generator,
+) -> Float32:
+    """[lanes, weights], trained in C."""
+    n_rows, n_lanes = included.shape
+    batch_rows = min(BATCH_ROWS, n_rows)
+    n_steps = int(recipe.steps * max(n_rows / 200, 1) ** 0.5)
+    epochs = np.tile(np.arange(n_rows, dtype=np.uint32), (n_steps * batch_rows // n_rows + 1, 1))
+    step = np.arange(1, n_steps + 1)
+    schedule = np.minimum(step / (0.05 * n_steps), (1 - step / n_steps) / 0.95)
+    decay, sparsity, noise = np.repeat(recipe.penalties, n_lanes // 2, axis=0).T
+    batch = {
+        "n_layers": len(architecture.sizes) - 1,
+        "activation": ACTIVATIONS.index(architecture.activation),
+        "n_steps": n_steps,
+        "batch_rows": batch_rows,
+        "sizes": np.array(architecture.sizes, np.uint32),
+        "order": rng.permuted(epochs, axis=1),
+        # The last factor makes up for the averages' start at zero.
+        "rates": np.float32(PEAK_RATE * schedule * (1 - 0.99**step) / (1 - 0.9**step)),
+        "rows": rows,
+        "targets": np.float32(targets),
+        "row_weights": np.float32(included / batch_rows),
+        "decay": np.float32(decay / n_rows),
+        "sparsity": np.float32(sparsity / n_rows),
+        "noise": np.float32(noise),
+    }
+    weights = np.stack([architecture.initial_weights(rng) for _ in range(n_lanes)], axis=1).astype(np.float32)
+    native.train(Struct(batch), weights)  # type: ignore[arg-type]
+    return np.ascontiguousarray(weights.T)
+
+
+def ridge_candidates(features: Features, goal: Goal, folds: Folds) -> list[Candidate]:
+    """Linear models, as networks without a hidden layer."""
+    chosen = features.select(["scaled"])
+    rows = features.standardised(chosen).astype(float)
+    weights = np.empty((len(RIDGE_PENALTIES), N_FOLDS + 1, len(chosen) + 1), np.float32)
+    for fold in range(N_FOLDS + 1):
+        seen, votes = rows[folds.of_row != fold], goal.votes[folds.of_row != fold]
+        centre = seen.mean(axis=0)
+        seen -= centre
+        strengths, directions = np.linalg.eigh(seen.T @ seen)
+        slopes = (votes @ seen @ directions / np.add.outer(RIDGE_PENALTIES, strengths)) @ directions.T
+        weights[:, fold] = np.column_stack([slopes, votes.mean() - slopes @ centre])
+    architecture = Architecture((len(chosen), 1))
+    return [
+        Candidate(f"linear, penalty {penalty:g}", architecture, chosen, lanes)
+        for penalty, lanes in zip(RIDGE_PENALTIES, weights, strict=True)
+    ]

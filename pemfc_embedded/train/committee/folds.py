@@ -1,0 +1,89 @@
+"""Which rows are held out together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.models.base import Float32
+from pemfc_embedded.models.encoding import Column
+from pemfc_embedded.train.committee.experiments import Experiments, levels_of
+
+N_FOLDS = 7
+"""With the fit to all rows, a candidate then takes eight lanes."""
+MIN_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Folds:
+    groups: np.ndarray
+    """Each row's group, from 0."""
+    of_row: np.ndarray
+    held_out: str
+
+    @property
+    def count(self) -> int:
+        return int(self.of_row.max()) + 1
+
+
+def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.Generator) -> list[Folds]:
+    """The first way to split gives the scores and the intervals; all of them choose the members."""
+    if group_cells is not None:
+        return [_named_groups(group_cells.iloc[data.row_numbers - 1], rng)]
+    rows = data.rows
+    settings = _distinct(rows)
+    if settings.max() + 1 < N_FOLDS:  # too few settings to predict one from the others
+        return [_deal(np.arange(len(rows)), "single rows", rng)]
+    splits = [_deal(settings, "rows, with their replicates", rng)]
+    if swept := _sweeps(rows, settings):
+        name = data.columns[swept[0]].name
+        data.notes.append(
+            f"The rows are {swept[1].max() + 1} sweeps of {name!r}, so the scores and intervals are those "
+            "of a new sweep. Name a group column to hold out something else."
+        )
+        splits.insert(0, _deal(swept[1], f"whole sweeps of {name!r}", rng))
+    return splits
+
+
+def _named_groups(cells: pd.Series, rng: np.random.Generator) -> Folds:
+    levels = levels_of(cells)
+    # Rows without a group may all be from one study.
+    groups = _distinct(Column("", levels or ("",)).codes(cells)[:, None].astype(np.float32))
+    if groups.max() + 1 < MIN_GROUPS:
+        raise PemfcError(
+            f"Column {cells.name!r} has {groups.max() + 1} distinct values, and holding out groups takes "
+            f"{MIN_GROUPS} or more. Choose another group column, or none."
+        )
+    return _deal(groups, f"whole groups of {cells.name!r}", rng)
+
+
+def _distinct(rows: Float32) -> np.ndarray:
+    """A number from 0 for each distinct row."""
+    cells = np.ascontiguousarray(np.nan_to_num(rows, nan=np.inf) + np.float32(0))
+    return np.unique(cells.view(f"V{cells.itemsize * cells.shape[1]}").ravel(), return_inverse=True)[1]
+
+
+def _sweeps(rows: Float32, settings: np.ndarray) -> tuple[int, np.ndarray] | None:
+    """The column along which the rows form curves, with all other inputs held, and each row's curve.
+
+    A curve's points share their errors, so its other points make a held-out one look easy.
+    """
+    if rows.shape[1] < 2:
+        return None
+    swept = int(np.argmax([len(np.unique(cells)) for cells in rows.T]))
+    curves = _distinct(np.delete(rows, swept, axis=1))
+    n_curves = curves.max() + 1
+    in_blocks = np.count_nonzero(np.diff(curves)) < len(rows) / 4
+    return (swept, curves) if in_blocks and N_FOLDS <= n_curves <= (settings.max() + 1) / 6 else None
+
+
+def _deal(groups: np.ndarray, held_out: str, rng: np.random.Generator) -> Folds:
+    """The largest groups first, each to the emptiest fold."""
+    sizes = np.bincount(groups)
+    shuffled = rng.permutation(len(sizes))
+    fold_of_group, loads = np.empty(len(sizes), int), [0] * N_FOLDS
+    for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
+        fold_of_group[group] = fold = loads.index(min(loads))
+        loads[fold] += int(sizes[group])
+    return Folds(groups, fold_of_group[groups], held_out)

@@ -1,0 +1,50 @@
+"""The networks that a fit tries. Cross-validation then decides which of them vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pemfc_embedded.models.network import Activation
+
+PAPER_HIDDEN = (6, 8, 11, 12, 14)
+
+
+class Penalty(NamedTuple):
+    """Beside half the sum of squared errors of the standardised target."""
+
+    decay: float
+    """On half the square of each weight."""
+    sparsity: float = 0.0
+    """On the length of each input's weights, which switches off inputs that do not help."""
+    noise: float = 0.0
+    """Standard deviation of the noise added to the standardised inputs."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    hidden: tuple[int, ...]
+    activation: Activation
+    views: tuple[str, ...]
+    penalties: tuple[Penalty, Penalty]
+    """Each gives one candidate."""
+    steps: int = 600
+    """For a table of up to 200 rows."""
+    is_logarithmic: bool = False
+
+
+DEFAULT_RECIPES = (
+    Recipe((16, 16), "relu", ("scaled",), (Penalty(0.1, 3), Penalty(0.05, 0.5))),
+    Recipe((16, 16), "tanh", ("steps8",), (Penalty(0.4), Penalty(0.05, 1))),
+    Recipe((32, 16), "relu", ("unskewed",), (Penalty(0.1, 0.4), Penalty(1.5))),
+    Recipe((16,), "tanh", ("steps16",), (Penalty(0.1, 0.4, 0.2), Penalty(0.5, 2, 0.1)), 1000),
+    Recipe((24, 16), "tanh", ("unskewed", "steps4"), (Penalty(0.02, 0.3, 0.1), Penalty(0.02, 0.05)), 1200),
+    Recipe((16, 16), "tanh", ("unskewed", "steps4"), (Penalty(0.02, 0.3), Penalty(4)), 200),
+    Recipe((16,), "tanh", ("scaled",), (Penalty(0.01, 0.02), Penalty(0.05, 0.3)), 1500),
+    Recipe((16, 16), "tanh", ("unskewed",), (Penalty(0.02, 0.2), Penalty(0.4, 0.5)), 800, True),
+)
+
+
+def sigmoid_recipes(hidden: Sequence[int]) -> list[Recipe]:
+    """The paper's kind of network, at four strengths of the penalty for each size."""
+    strengths = ((Penalty(0.003, 0.01), Penalty(0.03, 0.1)), (Penalty(0.2, 0.5), Penalty(2, 1)))
+    return [Recipe((size,), "sigmoid", ("scaled",), pair, 800) for size in hidden for pair in strengths]

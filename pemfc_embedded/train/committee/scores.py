@@ -1,0 +1,67 @@
+"""Cross-validated scores, and what shuffling an input does to them."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from pemfc_embedded.models.base import Float64
+from pemfc_embedded.models.committee import Score, Scores
+from pemfc_embedded.train.committee.candidates import Candidate, Goal
+from pemfc_embedded.train.committee.features import Features
+from pemfc_embedded.train.committee.folds import Folds
+
+SHUFFLED_ROWS = 1000
+
+
+def score(name: str, predictions: Float64, targets: Float64, share: float = 0.0) -> Score:
+    square = float(np.mean((predictions - targets) ** 2))
+    return Score(name, square**0.5, 1 - square / float(targets.var()), share)
+
+
+def compare(
+    targets: Float64,
+    committee: Float64,
+    mean: Float64,
+    linear: Float64,
+    members: Sequence[Score],
+    folds: Folds,
+) -> Scores:
+    def is_beaten(baseline: Float64) -> bool:
+        gains = np.bincount(folds.groups, (baseline - targets) ** 2 - (committee - targets) ** 2)
+        return bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+
+    own = score("committee", committee, targets)
+    beats: Literal["neither", "mean", "both"] = "neither"
+    if is_beaten(mean) and own.r2 > 0:
+        beats = "both" if is_beaten(linear) else "mean"
+    baselines = score("mean", mean, targets), score("linear model", linear, targets)
+    return Scores(own, *baselines, tuple(members), beats, len(targets), folds.count, folds.held_out)
+
+
+def permutation_importances(
+    members: Sequence[Candidate],
+    shares: Float64,
+    features: Features,
+    goal: Goal,
+    folds: Folds,
+    row_spans: Float64,
+    rng: np.random.Generator,
+) -> Float64:
+    """The rise of the held-out RMSE when each input takes its value from another row.
+
+    `shares` is [members, rows], and `row_spans` the size of a whole vote in each row's target.
+    """
+    n_rows = len(goal.votes)
+    rows, donors = (np.resize(rng.permutation(n_rows), SHUFFLED_ROWS) for _ in range(2))
+    donors = rng.permutation(donors)
+    n_inputs = len(features.encoding.columns)
+    votes = np.zeros((n_inputs + 1, len(rows)))  # the last is for no shuffle
+    for member, share in zip(members, shares, strict=True):
+        standardised = features.standardised(member.features)
+        own, others = standardised[rows], standardised[donors]
+        for shuffled in range(n_inputs + 1):
+            mixed = np.where(features.encoding.sources[member.features, 0] == shuffled, others, own)
+            votes[shuffled] += share[rows] * member.held_out_votes(mixed, folds.of_row[rows], goal)
+    rmse = np.sqrt(np.mean(((votes - goal.votes[rows]) * row_spans[rows]) ** 2, axis=1))
+    return rmse[:-1] - rmse[-1]
