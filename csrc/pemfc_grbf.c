@@ -35,8 +35,8 @@ PEMFC_API void pemfc_grbf_init(const pemfc_grbf_model *model, float *state) {
     state[model->window + n_likenesses] = 0.0f;
 }
 
-PEMFC_INLINE pemfc_lanes grbf_load(const float *from, uint32_t count) {
-    return (count < PEMFC_LANES) ? pemfc_lanes_load_first(from, count) : pemfc_lanes_load(from);
+static inline float grbf_cost(float sharpness, float error) {
+    return pemfc_min(sharpness * (error * error), GRBF_LARGEST_COST);
 }
 
 PEMFC_API void pemfc_grbf_observe(const pemfc_grbf_model *model, float *state, const float *errors) {
@@ -46,21 +46,19 @@ PEMFC_API void pemfc_grbf_observe(const pemfc_grbf_model *model, float *state, c
     const uint32_t place = (uint32_t)*oldest;
     float least = GRBF_LARGEST_COST;
     for (uint32_t m = 0u; m < n; m++) {
-        least = pemfc_min(model->sharpness[m] * (errors[m] * errors[m]), least);
+        least = pemfc_min(grbf_cost(model->sharpness[m], errors[m]), least);
     }
     state[place] = least;
     for (uint32_t first = 0u; first < n; first += PEMFC_LANES) {
         const uint32_t count = ((n - first) < PEMFC_LANES) ? (n - first) : PEMFC_LANES;
-        const pemfc_lanes error = grbf_load(&errors[first], count);
-        pemfc_lanes cost =
-            pemfc_lanes_mul(grbf_load(&model->sharpness[first], count), pemfc_lanes_mul(error, error));
-        float likeness[PEMFC_LANES];
-        cost = pemfc_lanes_min(cost, pemfc_lanes_splat(GRBF_LARGEST_COST));
-        /* The minimum keeps the excess of unused lanes from going negative. */
-        pemfc_lanes_store(
-            likeness, grbf_likeness(pemfc_lanes_sub(cost, pemfc_lanes_min(cost, pemfc_lanes_splat(least)))));
+        float lanes[PEMFC_LANES];
+        pemfc_lanes_store(lanes, pemfc_lanes_splat(0.0f));
         for (uint32_t m = 0u; m < count; m++) {
-            state[((first + m + 1u) * window) + place] = likeness[m];
+            lanes[m] = grbf_cost(model->sharpness[first + m], errors[first + m]) - least;
+        }
+        pemfc_lanes_store(lanes, grbf_likeness(pemfc_lanes_load(lanes)));
+        for (uint32_t m = 0u; m < count; m++) {
+            state[((first + m + 1u) * window) + place] = lanes[m];
         }
     }
     *oldest = ((place + 1u) < window) ? (*oldest + 1.0f) : 0.0f;
