@@ -49,17 +49,9 @@ PEMFC_API void pemfc_grbf_observe(const pemfc_grbf_model *model, float *state, c
         least = pemfc_min(grbf_cost(model->sharpness[m], errors[m]), least);
     }
     state[place] = least;
-    for (uint32_t first = 0u; first < n; first += PEMFC_LANES) {
-        const uint32_t count = ((n - first) < PEMFC_LANES) ? (n - first) : PEMFC_LANES;
-        float lanes[PEMFC_LANES];
-        pemfc_lanes_store(lanes, pemfc_lanes_splat(0.0f));
-        for (uint32_t m = 0u; m < count; m++) {
-            lanes[m] = grbf_cost(model->sharpness[first + m], errors[first + m]) - least;
-        }
-        pemfc_lanes_store(lanes, grbf_likeness(pemfc_lanes_load(lanes)));
-        for (uint32_t m = 0u; m < count; m++) {
-            state[((first + m + 1u) * window) + place] = lanes[m];
-        }
+    for (uint32_t m = 0u; m < n; m++) {
+        const float excess = grbf_cost(model->sharpness[m], errors[m]) - least;
+        state[((m + 1u) * window) + place] = pemfc_exp(-pemfc_min(excess, GRBF_LARGEST_EXCESS));
     }
     *oldest = ((place + 1u) < window) ? (*oldest + 1.0f) : 0.0f;
 }

@@ -62,7 +62,7 @@ PEMFC_INLINE float pemfc_lane_min(float x, float y) {
     return (x < y) ? x : y;
 }
 
-/* Gives y where x is NaN. y must not be NaN. */
+/* Neither argument may be NaN. */
 PEMFC_INLINE pemfc_lanes pemfc_lanes_min(pemfc_lanes x, pemfc_lanes y) {
     return pemfc_lanes_of(pemfc_lane_min(x.a, y.a), pemfc_lane_min(x.b, y.b), pemfc_lane_min(x.c, y.c),
                           pemfc_lane_min(x.d, y.d));

@@ -86,11 +86,7 @@ PEMFC_INLINE pemfc_lanes pemfc_lanes_div(pemfc_lanes x, pemfc_lanes y) {
 }
 
 PEMFC_INLINE pemfc_lanes pemfc_lanes_min(pemfc_lanes x, pemfc_lanes y) {
-#if defined(__aarch64__)
-    return vminnmq_f32(x, y);
-#else
     return PEMFC_VECTOR_MIN(x, y);
-#endif
 }
 
 PEMFC_INLINE pemfc_lanes pemfc_lanes_limit(pemfc_lanes x, float bound) {

@@ -8,7 +8,7 @@
 
 #include "pemfc_port.h"
 
-typedef struct {
+typedef struct pemfc_reservoir_model {
     uint32_t n_neurons;         /* N: at least 16, a multiple of 4; multiples of 16 are fastest on a host */
     uint32_t n_inputs;          /* at least 1 */
     uint32_t n_diagonals;       /* at least 1 */

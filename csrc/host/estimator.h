@@ -4,6 +4,8 @@
 
 #include "pemfc_port.h"
 
+struct pemfc_reservoir_model;
+
 #if defined(__GNUC__) && defined(__x86_64__)
 #define PEMFC_HOST_X86
 #elif defined(__GNUC__) && defined(__aarch64__)
@@ -26,6 +28,16 @@ typedef struct {
                          uint32_t n_rows, float *voltage, float *half_band);
     void (*weights)(const void *model, const float *state, float *scratch, float *weights);
 } pemfc_kind;
+
+/* Reservoirs side by side, outside any estimator: for training. */
+typedef struct {
+    uint32_t n_reservoirs;
+    uint32_t n_columns;
+    uint32_t has_readout;
+    const struct pemfc_reservoir_model *reservoirs;
+    const uint32_t *first_columns; /* [n_reservoirs] where each one's inputs start in a row */
+    const float *readout;          /* [all neurons] */
+} pemfc_bank_model;
 
 typedef struct {
     const char *name;

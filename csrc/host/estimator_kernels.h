@@ -40,16 +40,6 @@
 EACH_KIND(DEFINE_KIND)
 static const pemfc_kind kinds[] = {EACH_KIND(LIST_KIND)};
 
-/* Reservoirs side by side, outside any estimator: for training. */
-typedef struct {
-    uint32_t n_reservoirs;
-    uint32_t n_columns;
-    uint32_t has_readout;
-    const pemfc_reservoir_model *reservoirs;
-    const uint32_t *first_columns; /* [n_reservoirs] where each one's inputs start in a row */
-    const float *readout;          /* [all neurons] */
-} pemfc_bank_model;
-
 static void run_bank(const void *model, float *state, const float *rows, size_t n_rows, float *out) {
     const pemfc_bank_model bank = *(const pemfc_bank_model *)model;
     for (size_t row = 0u; row < n_rows; row++) {

@@ -4,6 +4,7 @@
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.list cimport PyList_CheckExact
 from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
@@ -102,6 +103,13 @@ cdef inline bint is_readable(values, int ndim, Py_ssize_t n_columns) noexcept:
     )
 
 
+cdef inline bint is_row_of_floats(list values, Py_ssize_t n_columns) noexcept:
+    for value in values:
+        if not PyFloat_Check(value):
+            return False
+    return len(values) == n_columns
+
+
 cdef inline void gather(float *to, const char *row, Py_ssize_t n, Py_ssize_t stride, bint wide) noexcept nogil:
     cdef Py_ssize_t i
     if wide:
@@ -195,15 +203,22 @@ Predict this sample's stack voltage from its inputs `u`, then take in the measur
 
 None or NaN means that the voltage was not measured."""
         cdef float predicted, measured
+        cdef Py_ssize_t i
         if PyFloat_Check(voltage):
             measured = <float>PyFloat_AS_DOUBLE(voltage)
         elif is_float32(voltage):
             cnp.PyArray_ScalarAsCtype(voltage, &measured)
         else:
             measured = NAN if voltage is None else self._voltage(voltage)
-        cdef cnp.ndarray row = <cnp.ndarray>(u if is_readable(u, 1, self.n_inputs) else self._inputs(u, 1))
-        self.check_idle()
-        gather(self.row, row.data, self.n_inputs, row.strides[0], cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT64)
+        cdef cnp.ndarray row
+        if PyList_CheckExact(u) and is_row_of_floats(<list>u, self.n_inputs):
+            self.check_idle()
+            for i in range(self.n_inputs):
+                self.row[i] = <float>PyFloat_AS_DOUBLE((<list>u)[i])
+        else:
+            row = <cnp.ndarray>(u if is_readable(u, 1, self.n_inputs) else self._inputs(u, 1))
+            self.check_idle()
+            gather(self.row, row.data, self.n_inputs, row.strides[0], cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT64)
         self._status = self.kind.step(self.fields, self.state, self.scratch, self.row, measured, &predicted)
         return predicted
 
@@ -221,8 +236,6 @@ The stack voltage over the next samples, from one row of inputs for each. The st
 
     cdef look_ahead(self, cnp.ndarray rows, half_band):
         cdef Py_ssize_t n = rows.shape[0]
-        if n > 0x7FFFFFFF:
-            raise PemfcError("A forecast takes at most 2,147,483,647 rows. Give fewer.")
         voltage = new_floats(n)
         self.check_idle()
         if n <= ROWS_WITH_GIL:
@@ -233,20 +246,24 @@ The stack voltage over the next samples, from one row of inputs for each. The st
             self._forecast_status = self._forecast_plans(self._state(), rows[None], voltage[None], half_band)
         return voltage
 
-    def _forecast_plans(
-        self, const float[::1] state, const float[:, :, ::1] plans, float[:, ::1] voltage, half_band=None
-    ):
+    def _forecast_plans(self, const float[::1] state, cnp.ndarray plans, float[:, ::1] voltage, half_band=None):
         """Forecast from a copy of the state, without the GIL. Returns the status bits of all plans."""
-        scratch_array = self.zeros(self.scratch_floats)
+        cdef Py_ssize_t plan, row, n_plans = plans.shape[0], n_rows = plans.shape[1], n = self.n_inputs
+        if n_rows > 0x7FFFFFFF:
+            raise PemfcError("A forecast takes at most 2,147,483,647 rows. Give fewer.")
+        scratch_array, rows_array = self.zeros(self.scratch_floats), new_floats(n_rows * n)
         cdef float *scratch = floats(scratch_array)
+        cdef float *rows = floats(rows_array)
         cdef float *band = floats(half_band)
-        cdef Py_ssize_t i
+        cdef const char *data = plans.data
+        cdef cnp.npy_intp *strides = plans.strides
+        cdef bint wide = cnp.PyArray_TYPE(plans) == cnp.NPY_FLOAT64
         cdef uint32_t status = 0
         with nogil:
-            for i in range(plans.shape[0]):
-                status |= self.kind.forecast(
-                    self.fields, &state[0], scratch, &plans[i, 0, 0], plans.shape[1], &voltage[i, 0], band
-                )
+            for plan in range(n_plans):
+                for row in range(n_rows):
+                    gather(rows + row * n, data + plan * strides[0] + row * strides[1], n, strides[2], wide)
+                status |= self.kind.forecast(self.fields, &state[0], scratch, rows, n_rows, &voltage[plan, 0], band)
         return status
 
     def _rows(self, U):

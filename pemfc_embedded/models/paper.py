@@ -33,7 +33,7 @@ class PaperNetwork:
         require(0 < self.window <= LONGEST_WINDOW, f"its window is not 1 to {LONGEST_WINDOW} samples")
         require_array("columns", self.columns, (None,), np.uint32)
         width = len(self.columns) + 1
-        require(width > 1, "its network has no inputs")
+        require(1 < width <= 256, "its network does not have 1 to 255 inputs")
         require_array("low", self.low, (width,))
         require_array("span", self.span, (width,))
         require((self.span > 0).all(), "a span is not positive")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from pemfc_embedded._native.estimator import Core
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.models.base import Float32, UInt32
-from pemfc_embedded.runtime.inputs import as_float32, input_array, measured_voltages, model_id, numbers
+from pemfc_embedded.runtime.inputs import input_array, measured_voltages, model_id, numbers
 from pemfc_embedded.runtime.physics import physics_of
 from pemfc_embedded.runtime.status import Status
 from pemfc_embedded.runtime.structs import Struct, aligned_zeros
@@ -45,7 +45,15 @@ class Estimator(Core):
         if not adapt and "adapt" in fields:
             fields["adapt"] = 0
         super().__init__(model.kind, Struct(fields), len(model.inputs), aligned_zeros, instruction_set)
-        self.model, self.adapt = model, adapt
+        self._model, self._adapt = model, adapt
+
+    @property
+    def model(self) -> Any:
+        return self._model
+
+    @property
+    def adapt(self) -> bool:
+        return self._adapt
 
     @property
     def status(self) -> Status:
@@ -105,7 +113,7 @@ class Estimator(Core):
         state, voltage = self._state(), np.empty(table.shape[:2], np.float32)
 
         def forecast(part: slice) -> int:
-            return self._forecast_plans(state, as_float32(table[part]), voltage[part])
+            return self._forecast_plans(state, table[part], voltage[part])
 
         # The cost of a plan varies a thousandfold between kinds, so the first few are timed.
         started = time.perf_counter()
