@@ -10,10 +10,6 @@
 #define PEMFC_MPC_SLACK_LINEAR 30.0f
 #define PEMFC_MPC_SLACK_SQUARE 30.0f
 
-/* The pull on the inputs would leave a tiny offset. An integrator with as tiny a range trims it away. */
-#define PEMFC_MPC_TRIM_RANGE 2e-3f
-#define PEMFC_MPC_TRIM_RATE 0.25f /* per prediction horizon */
-
 /* The QP's variables are the slacks, then the moves as [n_moves][n_inputs]. */
 typedef struct {
     uint32_t n;
@@ -187,6 +183,15 @@ static void pemfc_mpc_limit_output(const pemfc_mpc_model *m, const pemfc_mpc_res
     }
 }
 
+/* The pull on the inputs would leave a tiny offset. An integrator with as tiny a range trims it away, and
+ * rests while the error is too large to be of that kind. */
+static float pemfc_mpc_trim(const pemfc_mpc_model *m, float trim, float error) {
+    const float range = m->trim_range[0];
+    const float change =
+        (pemfc_abs(error) < (3.0f * range)) ? ((0.25f * error) / (float)m->points[m->n_points - 1u]) : 0.0f;
+    return pemfc_clamp(trim + change, -range, range);
+}
+
 /* Whether the slacks take more than the margins. */
 static bool pemfc_mpc_exceeds(const pemfc_mpc_model *m, const float *slacks) {
     bool exceeds = false;
@@ -217,10 +222,7 @@ PEMFC_API uint32_t pemfc_mpc_plan(const pemfc_mpc_model *m, float *state, float 
     }
     for (uint32_t i = 0u; i < m->n_outputs; i++) {
         if (m->tracking_weight[i] > 0.0f) {
-            const float error = pemfc_clamp(memory.reference[i] - response->values[i], -1.0f, 1.0f);
-            const float trim =
-                memory.trim[i] + ((PEMFC_MPC_TRIM_RATE * error) / (float)m->points[m->n_points - 1u]);
-            memory.trim[i] = pemfc_clamp(trim, -PEMFC_MPC_TRIM_RANGE, PEMFC_MPC_TRIM_RANGE);
+            memory.trim[i] = pemfc_mpc_trim(m, memory.trim[i], memory.reference[i] - response->values[i]);
             pemfc_mpc_track(m, response, i, memory.reference[i] + memory.trim[i], &problem, rest);
         }
     }

@@ -10,14 +10,16 @@
 
 #include "pemfc_port.h"
 
-#define PEMFC_MPC_OUTPUT_BAD 0x01u      /* an output is NaN, infinite or absurd; its prediction stands in */
-#define PEMFC_MPC_DISTURBANCE_BAD 0x02u /* a disturbance is NaN, infinite or absurd; its last value is held  \
-                                         */
-#define PEMFC_MPC_OUTPUT_JUMP 0x04u     /* an output jumped; it is believed if the next sample agrees */
-#define PEMFC_MPC_UNTRAINED 0x08u       /* an output or a disturbance is far outside the trained range */
-#define PEMFC_MPC_SOLVE_FAILED 0x10u    /* the QP failed; the last good plan is played to its end */
-#define PEMFC_MPC_LIMIT_EXCEEDED 0x20u  /* an output is predicted to pass its limit, whatever the inputs do  \
-                                         */
+#define PEMFC_MPC_OUTPUT_BAD 0x01u /* an output is NaN, infinite or absurd; its prediction stands in */
+#define PEMFC_MPC_DISTURBANCE_BAD                                                                            \
+    0x02u                            /* a disturbance is NaN, infinite or absurd; its last value is held     \
+                                      */
+#define PEMFC_MPC_OUTPUT_JUMP 0x04u  /* an output jumped; it is believed if the next sample agrees */
+#define PEMFC_MPC_UNTRAINED 0x08u    /* an output or a disturbance is far outside the trained range */
+#define PEMFC_MPC_SOLVE_FAILED 0x10u /* the QP failed; the last good plan is played to its end */
+#define PEMFC_MPC_LIMIT_EXCEEDED                                                                             \
+    0x20u                       /* an output is predicted to pass its limit, whatever the inputs do          \
+                                 */
 #define PEMFC_MPC_HOLDING 0x40u /* there is too little measurement to control on; the command is held */
 
 typedef struct {
@@ -46,6 +48,7 @@ typedef struct {
     const float *move_weight;
     const float *preference_weight;
     const float *tracking_weight; /* [n_outputs]; 0 for an output without a reference */
+    const float *trim_range;      /* [1], scaled: the most that is added to a reference */
     const pemfc_mpc_limit *limits;
 } pemfc_mpc_model;
 

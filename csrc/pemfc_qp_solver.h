@@ -1,4 +1,4 @@
-/* The QP solver's working state, shared by its iteration (pemfc_qp.c) and its checks (pemfc_qp_check.c). */
+/* The QP solver's working state, shared by its iteration (pemfc_qp.c) and its checks (pemfc_qp_solver.c). */
 #ifndef PEMFC_QP_SOLVER_H
 #define PEMFC_QP_SOLVER_H
 

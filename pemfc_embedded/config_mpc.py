@@ -69,7 +69,9 @@ class Disturbance(Table):
 
 
 class NetworkChoices(Table):
-    hidden: list[Annotated[int, Field(strict=True, ge=1, le=32)]] = Field([12], min_length=1, max_length=3)
+    hidden: list[Annotated[int, Field(strict=True, ge=1, le=32)]] | None = Field(
+        None, min_length=1, max_length=3
+    )
     activation: Literal["tanh", "sigmoid", "relu"] = "tanh"
     order: int | None = Field(None, ge=1, le=MAX_ORDER, strict=True)
 

@@ -18,7 +18,7 @@ cdef extern from *:
     #include "pemfc_math.c"
     #include "pemfc_mlp.c"
     #include "pemfc_qp_factor.c"
-    #include "pemfc_qp_check.c"
+    #include "pemfc_qp_solver.c"
     #include "pemfc_qp.c"
     #include "pemfc_mpc.c"
     #include "pemfc_dynamics.c"
@@ -171,7 +171,7 @@ NaN or None means that a value is missing. The commands are inside their limits,
             m.order, m.n_outputs, m.depth, m.n_drives
         ):
             raise ValueError("the histories do not match the dynamics")
-        cdef pemfc_dynamics_history past = pemfc_dynamics_history(<float *>&outputs[0, 0], offset, <float *>&drives[0, 0])
+        cdef pemfc_dynamics_history past = pemfc_dynamics_history(<float *>&outputs[0, 0], &offset[0], <float *>&drives[0, 0])
         return doubles(pemfc_dynamics_predict(m, &past, floats(self._scratch)), m.n_outputs)
 
 

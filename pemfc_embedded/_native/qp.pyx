@@ -9,7 +9,7 @@ cdef extern from *:
     #define PEMFC_PRIVATE
     #include "pemfc_math.c"
     #include "pemfc_qp_factor.c"
-    #include "pemfc_qp_check.c"
+    #include "pemfc_qp_solver.c"
     #include "pemfc_qp.c"
     """
     ctypedef struct pemfc_qp:

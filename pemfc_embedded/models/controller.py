@@ -11,6 +11,8 @@ from pemfc_embedded.models.planner import MAX_SIGNALS, Planner
 
 MAX_ORDER = 6
 MAX_LAG_STEPS = 100
+UNTRAINED_HALF_RANGES, ABSURD_HALF_RANGES = 2.0, 100.0
+"""From the middle of a signal's range in the log."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,12 @@ class ControllerModel:
     @property
     def signals(self) -> tuple[str, ...]:
         return (*self.outputs, *self.inputs, *self.disturbances)
+
+    @property
+    def logged_range(self) -> tuple[Float32, Float32]:
+        """The low and the high end of each signal in the training log."""
+        half_range = self.trained * self.scale / UNTRAINED_HALF_RANGES
+        return self.centre - half_range, self.centre + half_range
 
     def native(self) -> NativeFields:
         scaling = ("centre", "scale", "trained", "plausible", "reference")

@@ -45,6 +45,7 @@ class Planner:
     move_weight: Float32
     preference_weight: Float32
     tracking_weight: Float32
+    trim_range: Float32
     limits: tuple[OutputLimit, ...]
 
     def __post_init__(self) -> None:
@@ -59,6 +60,7 @@ class Planner:
                 (times[1:] > times[:-1]).all() and times[-1] <= MAX_REACH_STEPS, f"{name} are out of order"
             )
         require_array("tracking_weight", self.tracking_weight, (None,))
+        require_array("trim_range", self.trim_range, (1,))
         require_array("input_min", self.input_min, (None,))
         for name in (
             "input_max",

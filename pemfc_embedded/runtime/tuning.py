@@ -13,7 +13,7 @@ LONGEST_REACH_STEPS = 150
 LEAST_MOVE_WEIGHT, MOST_MOVE_WEIGHT = 0.1, 3.0
 NOISE_PER_MOVE_WEIGHT = 0.005
 """At the least weight, noise of 2.2% of an output's scale moves a command by about 0.4% of its scale."""
-PREFERENCE_WEIGHT = 3e-4
+PREFERENCE_WEIGHT, TRIM_RANGE = 3e-4, 4e-3
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,31 @@ class OutputScaling:
     """The same for a prediction over the horizon."""
 
 
-def choose_reach(step_responses: Float64, half_range: Float64, tuning: Tuning) -> int:
-    """Far enough ahead to see each output nearly settle, or cross half of its range if it never settles.
+def choose_reach(step_responses: Float64, half_range: Float64, slewing_steps: float, tuning: Tuning) -> int:
+    """Far enough ahead to see each output clearly answer, past any dead time or inverse response.
 
+    A longer view only slows the control, unless the inputs are so slow that they must brake early.
     `step_responses` is [inputs, steps + 1, outputs].
     """
     if tuning.reach is not None:
         return tuning.reach
     progress = (step_responses * np.sign(step_responses[:, -1:])).sum(axis=0)
-    goal = np.minimum(0.85 * progress[-1], half_range)
-    dead_steps = np.argmax(np.abs(progress) >= 0.01 * goal, axis=0).max() - 1
-    needed = max(np.argmax(progress >= goal, axis=0).max(), tuning.horizon + dead_steps - 2)
-    return max(tuning.horizon, min(int(needed), LONGEST_REACH_STEPS))
+    nearly_settled = 0.85 * progress[-1]
+    clear = np.minimum(np.maximum(0.3 * half_range, -3 * progress.min(axis=0)), nearly_settled)
+
+    def steps_until(reached: np.ndarray) -> int:
+        return int(reached.argmax(axis=0).max())
+
+    dead_steps = max(steps_until(np.abs(progress) >= 0.02 * clear) - 2, 0)
+    braking = min(steps_until(progress >= nearly_settled), int(2 * slewing_steps) + dead_steps)
+    needed = max(steps_until(progress >= clear), braking, tuning.horizon + dead_steps)
+    return max(tuning.horizon, min(needed, LONGEST_REACH_STEPS, len(progress) - 1))
+
+
+def slewing_steps(inputs: Sequence[InputLimits], input_scale: Float64) -> float:
+    """How long the slowest input takes to move by its scale."""
+    slowest = [min(-(limit.step_min or -np.inf), limit.step_max or np.inf) for limit in inputs]
+    return float(np.max(input_scale / slowest))
 
 
 def authority(step_responses: Float64) -> Float64:
@@ -83,6 +96,7 @@ def tune_planner(
         move_weight=single([move_weight * tuning.smoothness] * len(inputs)),
         preference_weight=single([PREFERENCE_WEIGHT * limit.cost * has_spare_inputs for limit in inputs]),
         tracking_weight=single(tracking / tracking.max()),
+        trim_range=single([TRIM_RANGE * has_spare_inputs]),
         limits=limits,
     )
 

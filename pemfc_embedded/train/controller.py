@@ -9,14 +9,19 @@ from threadpoolctl import threadpool_limits
 from pemfc_embedded.config_mpc import MpcConfig, MpcConfigLike, load_mpc_config
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.models.base import Float64
-from pemfc_embedded.models.controller import ControllerModel, Dynamics
+from pemfc_embedded.models.controller import (
+    ABSURD_HALF_RANGES,
+    UNTRAINED_HALF_RANGES,
+    ControllerModel,
+    Dynamics,
+)
 from pemfc_embedded.progress import Progress, silent
 from pemfc_embedded.runtime.tuning import (
-    LONGEST_REACH_STEPS,
     OutputScaling,
     authority,
     choose_reach,
     single,
+    slewing_steps,
     tune_planner,
 )
 from pemfc_embedded.train.dynamics import LEAST_ERROR, Predictor
@@ -24,10 +29,6 @@ from pemfc_embedded.train.excitation import Log, read_plant_log
 from pemfc_embedded.train.identification import Identified, identify
 from pemfc_embedded.train.linearised import ALERT_DRIFT, QUIET_DRIFT, Linearised
 from pemfc_embedded.train.network import Architecture
-
-SETTLING_STEPS = 3 * LONGEST_REACH_STEPS
-UNTRAINED_HALF_RANGES, ABSURD_HALF_RANGES = 2.0, 100.0
-"""From the middle of a signal's range in the log."""
 
 
 def fit_controller(
@@ -49,12 +50,17 @@ def fit_controller(
     outputs, inputs = list(config.outputs.values()), list(config.inputs.values())
     reference = np.array([np.nan if output.reference is None else output.reference for output in outputs])
     local = _linearise_near(found, (reference - centre[:n]) / unit[:n])
-    responses = local.step_responses(len(unit) - n, max(SETTLING_STEPS, config.tuning.reach or 0))
+    trusted_steps = 3 * found.errors.shape[1]  # the fit says little about anything slower
+    responses = local.step_responses(
+        len(unit) - n, max(trusted_steps, config.tuning.reach or config.tuning.horizon)
+    )
     responses *= unit[:n] / unit[n:, None, None]
     input_scale = np.minimum(half_range[n : n + n_inputs], [(limit.max - limit.min) / 2 for limit in inputs])
     steps = np.median(responses[:, :n_inputs], axis=0) * input_scale[:, None, None]
     steered = np.array([(output.reference, output.min, output.max) != (None,) * 3 for output in outputs])
-    reach = choose_reach(steps[..., steered], half_range[:n][steered], config.tuning)
+    reach = choose_reach(
+        steps[..., steered], half_range[:n][steered], slewing_steps(inputs, input_scale), config.tuning
+    )
     steps = steps[:, : reach + 1]
     noise, model_error = _noise_and_model_error(found)
     _check_answers(config, steered & (authority(steps) < 0.5 * np.hypot(noise, model_error) * unit[:n]))

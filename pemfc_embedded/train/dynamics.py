@@ -1,7 +1,7 @@
 """Fit a linear function plus a network to a plant's multi-step behaviour, by Gauss-Newton.
 
-The log is cut into windows. The model runs freely through each, from a start that is itself estimated, so
-sensor noise never enters as a regressor and biases nothing. The evidence sets a penalty for each group of
+The log is cut into windows. The model runs freely through each, from the start that best explains the
+window's first quarter, so sensor noise is no regressor. The evidence sets a penalty for each group of
 weights, which removes the couplings and the curvature that the data do not ask for.
 """
 
@@ -17,7 +17,7 @@ from pemfc_embedded.train.network import Architecture
 
 LEAST_ERROR = 3e-4
 """Of an output's standard deviation. A log without noise is not fitted more closely."""
-OUTLIER_DEVIATIONS = 4.0
+OUTLIER_DEVIATIONS = 6.0
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class Windows:
         return cls(
             outputs[rows].reshape(len(starts), -1), drives[rows[:, -steps - 1 : -1, None] - lag, drive]
         )
+
+    def opening(self, n_outputs: int) -> "Windows":
+        """The first quarter of each window."""
+        steps = self.taps.shape[1]
+        return Windows(self.measured[:, : -(steps - steps // 4) * n_outputs], self.taps[:, : steps // 4])
 
 
 @dataclass(frozen=True)
@@ -152,21 +157,28 @@ def one_step_fit(lags: Lags, windows: Windows) -> Predictor:
     )
 
 
-def estimate_starts(predictor: Predictor, windows: Windows) -> Float64:
-    """The start of each window that explains its measurements best."""
-    starts = windows.measured[:, : predictor.lags.n_past]
-    for _ in range(2):
-        path, features = predictor.run(windows, starts)
-        by_start = predictor.sensitivities(features, by_weights=False)
-        starts = starts - (np.linalg.pinv(by_start) @ (path - windows.measured)[..., None])[..., 0]
-    return starts
+def estimate_starts(predictor: Predictor, windows: Windows, starts: Float64 | None = None) -> Float64:
+    """The start that best explains each window's opening: one Gauss-Newton step from `starts`, or two."""
+    opening = windows.opening(predictor.lags.n_outputs)
+    if starts is None:
+        starts = estimate_starts(predictor, windows, opening.measured[:, : predictor.lags.n_past])
+    path, features = predictor.run(opening, starts)
+    by_start = predictor.sensitivities(features, by_weights=False)
+    return starts - _regress(by_start, (path - opening.measured)[..., None])[..., 0]
+
+
+def _regress(columns: Float64, targets: Float64) -> Float64:
+    """Least squares for each window. The columns begin with an identity, so their rank is full."""
+    axes, triangle = np.linalg.qr(columns)
+    return np.linalg.solve(triangle, axes.swapaxes(1, 2)) @ targets
 
 
 class Trainer:
     """Levenberg-Marquardt on the weights, with each window's start eliminated from the normal equations."""
 
-    def __init__(self, predictor: Predictor, windows: Windows) -> None:
+    def __init__(self, predictor: Predictor, windows: Windows, frozen: np.ndarray | bool = False) -> None:
         self.predictor = predictor
+        self._frozen = frozen
         self._groups = predictor.groups()
         self._penalty = np.where(np.arange(len(self._groups)) < predictor.linear.n_weights, 0.01, 1.0)
         self._damping = 1e-3
@@ -203,7 +215,8 @@ class Trainer:
         kept = errors.clip(-bound, bound)
         variance = np.mean(kept**2, axis=(0, 1)) + LEAST_ERROR**2
         correlation = (np.mean(kept[:, 1:] * kept[:, :-1], axis=(0, 1)) / variance).clip(0, 0.9)
-        variance *= (1 + correlation) / (1 - correlation)
+        lasting = variance * 2 * correlation / (1 - correlation)
+        variance += lasting + 0.2 * lasting.max()  # or the best output would take all the neurons
         return (bound / np.maximum(np.abs(errors), bound) / np.sqrt(variance)).reshape(len(errors), -1)
 
     def _step(self) -> float:
@@ -212,11 +225,12 @@ class Trainer:
         error_weights = self._error_weights()
         residuals = error_weights * (self._path - self._windows.measured)
         jacobian = self.predictor.sensitivities(self._features, by_weights=True)
-        jacobian *= error_weights[..., None]
-        axes, triangle = np.linalg.qr(jacobian[..., :n_past])
-        by_weight, across = jacobian[..., n_past:], axes.swapaxes(1, 2)
-        coupling, explained = across @ by_weight, across @ residuals[..., None]
-        projected = (by_weight - axes @ coupling).reshape(-1, len(weights))
+        opening = jacobian[:, : self._windows.opening(self.predictor.lags.n_outputs).measured.shape[1]]
+        coupling = _regress(opening[..., :n_past], opening[..., n_past:])  # how the starts follow the weights
+        projected = jacobian[..., n_past:] - jacobian[..., :n_past] @ coupling
+        projected *= error_weights[..., None]
+        projected = projected.reshape(-1, len(weights))
+        projected[:, self._frozen] = 0
         curvature = projected.T @ projected
 
         self._steps_taken += 1
@@ -228,11 +242,8 @@ class Trainer:
         for _ in range(8):
             ridge = self._penalty + self._damping * typical
             change = -cho_solve(cho_factor(curvature + np.diag(ridge)), gradient)
-            shift = np.linalg.solve(triangle, explained / (1 + self._damping) + coupling @ change[:, None])
-            candidate, starts = (
-                replace(self.predictor, weights=weights + change),
-                self._starts - shift[..., 0],
-            )
+            candidate = replace(self.predictor, weights=weights + change)
+            starts = estimate_starts(candidate, self._windows, self._starts - coupling @ change)
             path, features = candidate.run(self._windows, starts)
             errors = error_weights * (path - self._windows.measured)
             gain = cost - np.sum(errors**2) - self._penalty @ candidate.weights**2

@@ -36,7 +36,7 @@ def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
     several = logs if isinstance(logs, list | tuple) else [logs]
     if not several:
         raise PemfcError("The list of logs is empty. Give at least one.")
-    table = np.vstack([_read(log, config) for log in several])
+    table = np.vstack([read_signals(log, config) for log in several])
     n_incomplete = int(np.count_nonzero(np.isnan(table).any(axis=1) & ~np.isnan(table).all(axis=1)))
     for name, column, values in zip(config.names, config.columns, table.T, strict=True):
         if len(table) > len(several) and np.isnan(values).all():
@@ -50,7 +50,8 @@ def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
     return log
 
 
-def _read(log: Log, config: MpcConfig) -> Float64:
+def read_signals(log: Log, config: MpcConfig) -> Float64:
+    """[rows, signals], with a row of NaN at each gap in time and at the end."""
     timed = config.time_column is not None
     frame = read_table(
         log, [*config.columns, *([config.time_column] if config.time_column is not None else [])]

@@ -17,6 +17,7 @@ from pemfc_embedded.train.dynamics import (
     estimate_starts,
     one_step_fit,
 )
+from pemfc_embedded.train.linearised import Linearised
 from pemfc_embedded.train.network import Architecture
 
 MAX_DEAD_STEPS = 30
@@ -25,6 +26,9 @@ MAX_TRAINING_ROWS = 5000
 WINDOW_STEPS = (40, 160)
 WORTHWHILE = 0.04
 """The fall in held-out error that a larger model must bring."""
+
+DeadSteps = dict[int, set[int]]
+"""For each drive that moves, the dead times with which the outputs answer it."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +74,14 @@ class Split:
         ranked = np.argsort(-movement, axis=0, kind="stable")[: max(half // movement.shape[1], 1)]
         return starts[np.union1d(ranked, np.linspace(0, len(starts) - 1, half, dtype=int))]
 
-    def windows(self, lags: Lags, starts: np.ndarray, steps: int | None = None) -> Windows:
-        return Windows.cut(self.outputs, self.drives, lags, starts, steps or self.steps)
+    def windows(self, lags: Lags, starts: np.ndarray) -> Windows:
+        return Windows.cut(self.outputs, self.drives, lags, starts, self.steps)
 
     def forecast_errors(self, predictor: Predictor) -> tuple[Float64, Float64]:
         """Of the model, and of holding still. A window's first quarter gives the start, the rest the errors."""
         lags, known = predictor.lags, self.steps // 4
         windows = self.windows(lags, self.held)
-        path, _ = predictor.run(windows, estimate_starts(predictor, self.windows(lags, self.held, known)))
+        path, _ = predictor.run(windows, estimate_starts(predictor, windows))
         shape, first = (len(path), -1, lags.n_outputs), lags.order + known
         measured = windows.measured.reshape(shape)
         return (path.reshape(shape) - measured)[:, first:], measured[:, first - 1 : first] - measured[
@@ -85,10 +89,25 @@ class Split:
         ]
 
     def score(self, predictor: Predictor) -> float:
-        """The mean logarithm of the outputs' held-out errors."""
-        return float(
-            np.log(np.abs(self.forecast_errors(predictor)[0]).mean(axis=(0, 1)) + LEAST_ERROR).mean()
-        )
+        """The mean logarithm of the outputs' held-out errors, plus a charge for what would mislead control."""
+        errors = np.abs(self.forecast_errors(predictor)[0]).mean(axis=(0, 1))
+        return float(np.log(errors + LEAST_ERROR).mean() + self._misbehaviour(predictor))
+
+    def _misbehaviour(self, predictor: Predictor) -> float:
+        """Modes that grow and gains that change sign, under steady drives, which a log may never show.
+
+        A plant that truly has them pays too, but there the better fit outweighs the charge.
+        """
+        lags, n_drives = predictor.lags, self.drives.shape[1]
+        steady = np.random.default_rng(0).uniform(-1.2, 1.2, (32, 1, n_drives))
+        taps = steady[..., [drive for drive, _ in lags.taps]].repeat(self.steps, axis=1)
+        resting = np.zeros((len(steady), lags.n_past + self.steps * lags.n_outputs))
+        features = predictor.run(Windows(resting, taps), resting[:, : lags.n_past])[1][:, -1]
+        local = Linearised(lags, predictor.jacobians(features)[1])
+        gains = local.step_responses(n_drives, self.steps)[:, :, -1]
+        size = np.abs(gains).sum(axis=0)
+        contrary = (size - np.abs(gains.sum(axis=0))).sum() / (size.sum() + 1e-30)
+        return float(np.mean(np.clip(50 * (local.slowest_modes() - 0.998), 0, 1)) + 2 * contrary)
 
     def linear_fit(self, lags: Lags) -> Trainer:
         windows = self.windows(lags, self.training)
@@ -100,24 +119,38 @@ def identify(
 ) -> Identified:
     """From standardised signals, with NaN where they are missing."""
     random = np.random.default_rng(seed)
+    hidden = choices.hidden or [4 + 4 * max(outputs.shape[1], 2)]
     split, dead_steps = _choose_windows_and_dead_times(outputs, drives, choices.order or MAX_SEARCHED_ORDER)
     orders = [choices.order] if choices.order else range(1, MAX_SEARCHED_ORDER + 1)
-    candidates: list[tuple[float, Trainer]] = []
+    scores: dict[Trainer, float] = {}
+    # A drive with two or three levels says nothing of the curve between them, so it enters linearly.
+    levels = np.nanquantile(drives, np.linspace(0.01, 0.99, 15), axis=0)
+    is_coarse = np.r_[
+        [False] * outputs.shape[1], np.diff(levels, axis=0).max(axis=0) > 0.4 * np.ptp(levels, axis=0)
+    ]
+
+    def best_with(lags: Lags) -> Trainer:
+        """Try a linear and a curved model of these lags, and return the best of all so far."""
+        linear = split.linear_fit(lags)
+        network = Architecture((len(lags.signal), *hidden, lags.n_outputs), choices.activation)
+        weights = np.concatenate([linear.predictor.weights, network.initial_weights(random)])
+        network.layers(weights[-network.n_weights :])[-1][:] *= 0.1
+        frozen = np.zeros(len(weights), bool)
+        network.layers(frozen[-network.n_weights :])[0][:-1] = is_coarse[lags.signal, None]
+        start = Predictor(lags, network, np.where(frozen, 0, weights))
+        curved = Trainer(start, split.windows(lags, split.training), frozen).train(24)
+        for size, trainer in enumerate((linear, curved), lags.order + any(map(any, dead_steps.values()))):
+            scores[trainer] = split.score(trainer.predictor) + WORTHWHILE * size
+        return min(scores, key=scores.__getitem__)
+
     for order in orders:
         progress("Learning the dynamics", (order - orders[0]) / (len(orders) + 1))
-        lags = _lags(outputs.shape[1], order, dead_steps)
-        linear = split.linear_fit(lags)
-        network = Architecture((len(lags.signal), *choices.hidden, lags.n_outputs), choices.activation)
-        weights = np.concatenate([linear.predictor.weights, network.initial_weights(random, 0.5)])
-        network.layers(weights[-network.n_weights :])[-1][:] *= 0.1
-        curved = Trainer(Predictor(lags, network, weights), split.windows(lags, split.training)).train(24)
-        candidates += [
-            (split.score(trainer.predictor) + WORTHWHILE * (order + size), trainer)
-            for size, trainer in enumerate((linear, curved))
-        ]
-        best = min(candidates, key=lambda candidate: candidate[0])[1]
+        best = best_with(_lags(outputs.shape[1], order, dead_steps))
         if best.predictor.lags.order < order:
             break
+    if any(map(any, dead_steps.values())):  # a linear fit can mistake curvature for dead time
+        dead_steps = {drive: {0} for drive in dead_steps}
+        best = best_with(_lags(outputs.shape[1], best.predictor.lags.order, dead_steps))
     progress("Learning the dynamics", len(orders) / (len(orders) + 1))
     held_out, held_still = split.forecast_errors(best.train(20).predictor)
     windows = split.windows(best.predictor.lags, split.everything)
@@ -128,43 +161,41 @@ def identify(
     return Identified(predictor, features.reshape(-1, features.shape[-1]), best.errors, held_out, held_still)
 
 
-def _lags(n_outputs: int, order: int, dead_steps: dict[int, set[int]]) -> Lags:
+def _lags(n_outputs: int, order: int, dead_steps: DeadSteps) -> Lags:
     taps = {
         (drive, dead + lag) for drive, each in dead_steps.items() for dead in each for lag in range(order)
     }
     return Lags(n_outputs, order, tuple(sorted(taps)))
 
 
-def _choose_windows_and_dead_times(
-    outputs: Float64, drives: Float64, order: int
-) -> tuple[Split, dict[int, set[int]]]:
+def _choose_windows_and_dead_times(outputs: Float64, drives: Float64, order: int) -> tuple[Split, DeadSteps]:
     """Linear fits decide whether the suspected dead times are real, and whether the plant needs long windows."""
     n_rows, n_outputs = int(np.isfinite(outputs).all(axis=1).sum()), outputs.shape[1]
     prompt = {int(drive): {0} for drive in np.flatnonzero(np.nanstd(drives, axis=0) > 0)}
     delayed = _suspected_dead_steps(outputs, drives, list(prompt))
     depth = max(map(max, delayed.values())) + order
     split = Split(outputs, drives, depth, min(WINDOW_STEPS[0], n_rows // 10))
-    fits = [
-        split.linear_fit(_lags(n_outputs, 2, dead)).predictor
-        for dead in (prompt, delayed)[: 1 + (delayed != prompt)]
-    ]
-    is_delayed = split.score(fits[-1]) < split.score(fits[0]) - WORTHWHILE
-    predictor = fits[is_delayed]
-    by_past = predictor.jacobians(np.zeros((1, len(predictor.lags.signal))))[1][0, :, : predictor.lags.n_past]
-    slowest = np.abs(np.linalg.eigvals(transition(by_past))).max()
+
+    def fit(dead_steps: DeadSteps) -> tuple[float, DeadSteps, Predictor]:
+        predictor = split.linear_fit(_lags(n_outputs, 2, dead_steps)).predictor
+        return split.score(predictor) + WORTHWHILE * (dead_steps != prompt), dead_steps, predictor
+
+    best = fit(delayed)
+    for drive in prompt:  # smooth signals blur the regression, so try shorter dead times
+        suspected = best[1][drive]
+        for cut in sorted({min(cut, max(suspected)) for cut in (1, 2, 3, 5, 8, MAX_DEAD_STEPS + 4)} - {0}):
+            shorter = {max(dead - cut, 0) for dead in suspected}
+            best = min(fit(best[1] | {drive: shorter}), best, key=lambda each: each[0])
+    _, dead_steps, predictor = best
+    jacobian = predictor.jacobians(np.zeros((1, len(predictor.lags.signal))))[1]
+    slowest = Linearised(predictor.lags, jacobian).slowest_modes()[0]
     steps = int(min(2 / max(1 - slowest, 1e-3), WINDOW_STEPS[1], n_rows // 25))
     if steps > 1.2 * split.steps and np.count_nonzero(np.isnan(outputs).any(axis=1)) < n_rows / (5 * steps):
         split = Split(outputs, drives, depth, steps)
-    return split, delayed if is_delayed else prompt
+    return split, dead_steps
 
 
-def transition(by_past: Float64) -> Float64:
-    """The state matrix of the past outputs, from the next outputs' derivatives by them."""
-    n, n_past = by_past.shape
-    return np.vstack([np.eye(n_past)[n:], by_past])
-
-
-def _suspected_dead_steps(outputs: Float64, drives: Float64, moving: list[int]) -> dict[int, set[int]]:
+def _suspected_dead_steps(outputs: Float64, drives: Float64, moving: list[int]) -> DeadSteps:
     """For each drive, the steps before each output first answers it in a long linear regression."""
     n_lags = min(MAX_DEAD_STEPS + 4, len(outputs) // (8 * (len(moving) + 1)))
     now = np.arange(max(n_lags, 8), min(len(outputs) - 1, 4 * MAX_TRAINING_ROWS))
@@ -172,7 +203,7 @@ def _suspected_dead_steps(outputs: Float64, drives: Float64, moving: list[int]) 
     driven = drives[:, moving][now[:, None] - np.arange(n_lags)].swapaxes(1, 2).reshape(len(now), -1)
     rows = np.column_stack([driven, past, np.ones(len(now)), outputs[now + 1]])
     rows, targets = np.hsplit(rows[np.isfinite(rows).all(axis=1)], [-outputs.shape[1]])
-    dead_steps: dict[int, set[int]] = {drive: set() for drive in moving}
+    dead_steps: DeadSteps = {drive: set() for drive in moving}
     if len(rows) > 2 * rows.shape[1]:
         covariance = np.linalg.inv(rows.T @ rows + 1e-8 * len(rows) * np.eye(rows.shape[1]))
         weights = covariance @ (rows.T @ targets)

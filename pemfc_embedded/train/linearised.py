@@ -7,7 +7,6 @@ from scipy.linalg import block_diag
 
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.train.dynamics import Lags
-from pemfc_embedded.train.identification import transition
 
 QUIET_DRIFT, ALERT_DRIFT = 0.12, 1.0
 """How far the model's error is assumed to wander in a step, in standard deviations of the noise."""
@@ -27,6 +26,15 @@ class Linearised:
             forcing[:, drive, lag:] += self.jacobian[:, None, :, self.lags.n_past + tap]
         return self._respond(forcing)
 
+    def slowest_modes(self) -> Float64:
+        """At each point, the factor by which the slowest mode changes in a step."""
+        return np.abs(np.linalg.eigvals(self._transitions())).max(axis=1)
+
+    def _transitions(self) -> Float64:
+        n, n_past = self.lags.n_outputs, self.lags.n_past
+        ageing = np.tile(np.eye(n_past)[n:], (len(self.jacobian), 1, 1))
+        return np.concatenate([ageing, self.jacobian[..., :n_past]], axis=1)
+
     def _respond(self, forcing: Float64) -> Float64:
         order, n_past = self.lags.order, self.lags.n_past
         path = np.pad(forcing, [(0, 0), (0, 0), (order, 0), (0, 0)])
@@ -44,7 +52,7 @@ class Linearised:
         n, n_past = self.lags.n_outputs, self.lags.n_past
         typical = Linearised(self.lags, self.jacobian.mean(axis=0, keepdims=True))
         by_past = typical.jacobian[0, :, :n_past]
-        state = block_diag(transition(by_past), np.eye(n))
+        state = block_diag(typical._transitions()[0], np.eye(n))
         state[n_past - n : n_past, n_past:] = np.eye(n)
         shift = np.tile(np.eye(n), (self.lags.order, 1))
         shift = np.vstack([shift, np.eye(n) - by_past @ shift]) * noise

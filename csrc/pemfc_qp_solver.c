@@ -1,5 +1,5 @@
-#ifndef PEMFC_QP_CHECK_C
-#define PEMFC_QP_CHECK_C
+#ifndef PEMFC_QP_SOLVER_C
+#define PEMFC_QP_SOLVER_C
 
 #include "pemfc_qp_solver.h"
 
