@@ -1,5 +1,6 @@
 """The text of every file in a C export."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,9 @@ def c_files(family: Family) -> dict[str, str]:
         },
     }
     files = {path.replace("NAME", name): render(f"c/{FILES[path]}.j2", family, **values) for path in FILES}
+    statics = re.findall(r"^static .*?(\w+)(?:\(|\[| =)", files[f"{name}.c"], re.MULTILINE)
+    declarations = " ".join([files[f"{name}.h"], f"{name}_weights {name}_weights_block", *statics])
+    runtime = core.without_clashes(runtime, declarations, name)
     files[f"single_header/{name}.h"] = core.inline_includes(
         render("c/single_header.h.j2", family), files | runtime
     )

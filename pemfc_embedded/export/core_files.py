@@ -46,6 +46,16 @@ def field_types(texts: Iterable[str]) -> dict[str, dict[str, str]]:
     return structs
 
 
+def without_clashes(runtime: Mapping[str, str], declarations: str, name: str) -> dict[str, str]:
+    """Rename what the core happens to call as the export does: with the name "grbf", a local `grbf_step`."""
+    fields = {field for struct in field_types(runtime.values()).values() for field in struct}
+    declared = set(re.findall(rf"\b(?i:{name})_\w+", declarations)) - fields
+    return {
+        file: re.sub(r"\w+", lambda word: word[0] + "_" * (word[0] in declared), text)
+        for file, text in runtime.items()
+    }
+
+
 def inline_includes(text: str, files: Mapping[str, str]) -> str:
     """Put each of `files` in the place of its first #include, and drop its later ones."""
     waiting = dict(files)

@@ -61,8 +61,8 @@ def verify(
     manifest = read_manifest(path)
     flags = {key: manifest["options"].get(key) is True for key in ("frozen", "observer")}
     family = family_of(model or load(path.with_suffix(".pemfc")), Options(path.stem, **flags))
-    for file in (f"{family.name}{ending}" for ending in (".h", ".c", "_weights.h", "_weights.c")):
-        if not (folder / file).is_file():
+    for file in manifest["files"]:
+        if file.startswith(family.name) and file.endswith((".c", ".h")) and not (folder / file).is_file():
             raise PemfcError(f"{folder / file} is missing. Export the model again.")
     if config is not None and log is None:
         raise PemfcError("A configuration describes a log. Give the log too, with --log.")

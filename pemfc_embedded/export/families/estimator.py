@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from pemfc_embedded.config_model import Budget
-from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.export.family import Batch, Binding, Call, Family, OnnxCase, Options, Port, each_call
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.base import Float32
@@ -16,6 +15,9 @@ from pemfc_embedded.runtime.estimator import Estimator
 from pemfc_embedded.runtime.physics import voltage_terms
 
 HORIZON = 60
+WARM_STEPS = 128
+"""Enough for every kind to have its networks in use."""
+STEPS_PER_FORECAST = 300
 ONNX_TOLERANCE_V_PER_CELL = 20e-6
 FMA_TOLERANCE_V_PER_CELL = 100e-6
 
@@ -66,42 +68,34 @@ class EstimatorFamily(Family):
 
     def known_answers(self) -> list[Batch]:
         samples = self.samples(8, hold=2)
-        return [
-            Batch(self.init),
-            Batch(self.step, samples, passes=20),
-            self._forecast(samples[:3], band=True),
-        ]
+        steps = Batch(self.step, samples, passes=WARM_STEPS // len(samples))
+        return [Batch(self.init), steps, self._forecast(samples[:3], band=True)]
 
     def exercise(self) -> list[Batch]:
-        samples = self.samples(400 + HORIZON)
-        return [
-            Batch(self.init),
-            Batch(self.step, samples[:200]),
-            self._forecast(samples[200:][:HORIZON]),
-            Batch(self.step, self._with_faults(samples[200:300])),
-            self._forecast(self._with_faults(samples[300:400])[:HORIZON], band=True),
-            Batch(self.gap),
-            Batch(self.step, samples[300:380]),
-            self._forecast(samples[380:][:HORIZON]),
-            Batch(self.restart),
-            Batch(self.step, samples[380:400]),
-        ]
+        samples = self.samples(600)
+        warm, faulty, rest = samples[:WARM_STEPS], self._with_faults(samples[WARM_STEPS:][:60]), samples[188:]
+        batches = [Batch(self.init), Batch(self.step, warm), self._forecast(rest[:HORIZON])]
+        batches += [Batch(self.step, faulty), self._forecast(faulty[:12], band=True)]
+        # A row of the paper's model costs hundreds of times more, and every row takes the same path.
+        for start in range(0, 20 if self.model.kind == "paper" else 340, 20):
+            batches.append(Batch(self.step, rest[start : start + 20]))
+            if start:
+                batches.append(self._forecast(rest[start + 20 :][:HORIZON]))
+        for interruption in (self.gap, self.restart):
+            batches += [Batch(interruption), Batch(self.step, rest[-HORIZON:])]
+        return batches
 
     def log_batches(self, log: PathLike, config: PathLike | None) -> list[Batch]:
-        from pemfc_embedded.logs.runs import measured_runs
+        from pemfc_embedded.evaluate.trace import runs_for
 
-        dataset = measured_runs(log, config or self.model.config, self.period_s, need_voltage=False)
-        if missing := [name for name in self.model.inputs if name not in dataset.inputs]:
-            raise PemfcError(f"The model needs {', '.join(missing)}. Map that to a column in {config}.")
-        columns = [dataset.inputs.index(name) for name in self.model.inputs]
-        batches = []
-        for run in dataset.runs:
-            samples = np.column_stack([run.inputs[:, columns], run.voltage])
+        batches: list[Batch] = []
+        for run in runs_for(self.model, log, config, need_voltage=False):
+            samples = np.column_stack([run.inputs, run.voltage])
             batches.append(Batch(self.gap if batches else self.init))
-            for start in range(0, len(samples), 10 * HORIZON):
+            for start in range(0, len(samples), STEPS_PER_FORECAST):
                 if start and start + HORIZON <= len(samples):
                     batches.append(self._forecast(samples[start : start + HORIZON]))
-                batches.append(Batch(self.step, samples[start : start + 10 * HORIZON]))
+                batches.append(Batch(self.step, samples[start : start + STEPS_PER_FORECAST]))
         return batches
 
     def onnx(self) -> OnnxCase:
@@ -147,7 +141,7 @@ class EstimatorFamily(Family):
         )
 
     def _with_faults(self, samples: Float32) -> Float32:
-        """A hundred samples, with each kind of sensor fault."""
+        """Sixty samples, with each kind of sensor fault."""
         faulty, physics = samples.copy(), self.model.physics
         for row, value in enumerate((np.nan, np.inf, -np.inf, -3e38, 3e38, 0.0, 1e-42)):
             faulty[row, row % self._n_inputs] = value
@@ -157,7 +151,9 @@ class EstimatorFamily(Family):
         current = physics.inputs.index("current")
         faulty[26:29, current] = np.array([1.5, 4, 10]) * physics.trained_high[current]
         faulty[32:34, -1] *= 0.5
-        faulty[40:85, -1] = faulty[40, -1]
+        faulty[35:, -1] = faulty[35, -1]
+        faulty[40::2, current] = physics.trained_high[current]
+        faulty[41::2, current] = physics.trained_low[current]
         return faulty
 
     def _forecast(self, samples: Float32, band: bool = False) -> Batch:

@@ -1,0 +1,139 @@
+"""Instructions on a Cortex-M4F beside the peers; with --data, each case's budget, bits and fault recovery.
+
+Needs the cross compilers, QEMU and `pip install emx-onnx-cgen`. pip fetches CMSIS-DSP's sources into build/.
+"""
+
+import argparse
+import copy
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from cases import MAIN
+from firmware_peers import N_INPUTS, PROGRAM, Bank
+
+import pemfc_embedded as pe
+from pemfc_embedded.cli.output import print_table
+from pemfc_embedded.export.harness import run_program
+from pemfc_embedded.export.targets import TARGETS
+from pemfc_embedded.logs.runs import measured_runs
+
+PEER_FLAGS = [("-O2", "-ffp-contract=fast"), ("-O3", "-ffp-contract=fast")]
+BAD_SAMPLES, RECOVERY_STEPS, SCORED_STEPS, ONSETS = 10, 120, 120, 8
+FAULTS = {"NaN": np.nan, "infinite": np.inf, "impossible": -1e9, "zero": 0.0, "stuck": None}
+
+
+def compare_peers(folder: Path) -> None:
+    """A peer gets the best of its graphs and of these flags. Ours is built with -O2, and never fuses."""
+    bank = Bank()
+    rows = np.random.default_rng(1).uniform(-1, 1, (40, N_INPUTS)).astype(np.float32)
+    contenders = {
+        "pemfc-embedded": [bank.ours()],
+        "plain CSR loop": [bank.plain_csr()],
+        "emx-onnx-cgen": [bank.emx(folder, by_rows) for by_rows in (False, True)],
+        "CMSIS-DSP": [bank.cmsis(Path(__file__).resolve().parents[1] / "build" / "peers")],
+    }
+    table = []
+    for name, variants in contenders.items():
+        results = []
+        for variant in variants:
+            for optimisation in PEER_FLAGS if table else [()]:
+                flags = (*variant.flags, *optimisation)
+                run = run_program(PROGRAM, library=variant.library, flags=flags, input_bytes=rows.tobytes())
+                np.testing.assert_allclose(
+                    np.frombuffer(run.output, np.float32), bank.reference(rows), atol=1e-4
+                )
+                counts = run.costs["step"].counts
+                results.append((int(np.median(counts)), int(counts.max()), run.flash_bytes))
+        table.append((name, *min(results)))
+    print_table(
+        "Three reservoirs of 100 with 10 connections each and a readout: Cortex-M4F instructions, not cycles",
+        ["", "median", "worst", "flash bytes", "relative"],
+        [(*row, f"{row[1] / table[0][1]:.1f}x") for row in table],
+    )
+
+
+def error_ratios(model: object, samples: np.ndarray, bad_value: float | None) -> list[float]:
+    """For each onset and signal, the RMS error after the recovery time, over that of the fault-free run.
+
+    `samples` holds the inputs, then the voltage. With None, the signal keeps the value that it had.
+    """
+
+    def late_error(estimator: pe.Estimator, rows: np.ndarray) -> float:
+        errors = copy.copy(estimator).run(rows[:, :-1], rows[:, -1]) - rows[:, -1]
+        return float(np.sqrt(np.nanmean(errors[-SCORED_STEPS:] ** 2)))
+
+    length, ratios = BAD_SAMPLES + RECOVERY_STEPS + SCORED_STEPS, []
+    for onset in np.linspace(50, len(samples) - length, ONSETS, dtype=int):
+        estimator, clean = pe.Estimator(model), samples[onset : onset + length]
+        estimator.run(samples[:onset, :-1], samples[:onset, -1])
+        for signal in range(samples.shape[1]):
+            faulty = clean.copy()
+            faulty[:BAD_SAMPLES, signal] = samples[onset - 1, signal] if bad_value is None else bad_value
+            ratios.append(late_error(estimator, faulty) / late_error(estimator, clean))
+    return ratios
+
+
+def measure_cases(data: Path, folder: Path) -> None:
+    costs, checks, recovery = [], [], []
+    for case in MAIN:
+        model, log = pe.fit(data / case / "train.csv", data / case / "stack.toml"), data / case / "test.csv"
+        built_in, logged = (pe.bench(model, "cortex-m4", log=given).target for given in (None, log))
+        worst = max(cost.instructions["step"].worst for cost in (built_in, logged))
+        costs.append(
+            (
+                case,
+                *map(
+                    int, (logged.instructions["step"].median, worst, logged.instructions["forecast 60"].worst)
+                ),
+                logged.flash_bytes,
+                max(built_in.ram_bytes, logged.ram_bytes),
+                logged.selftest_stack_bytes,
+            )
+        )
+
+        pe.export_c(model, folder / case)
+        results = [pe.verify(folder / case, target, log=log) for target in TARGETS]
+        fused = pe.verify(folder / case, "cortex-m4", log=log, fma=True)
+        fused_uv = f"{1e6 * fused.largest_difference / model.cells:.2g}{'' if fused.passed else ' (FAILS)'}"
+        verdicts = (result.mismatches if not result.selftest else "self-test fails" for result in results)
+        checks.append((case, results[0].values, *verdicts, fused_uv))
+
+        run = max(measured_runs(log, model.config, model.period_s).runs, key=lambda run: len(run.voltage))
+        samples = np.column_stack([run.inputs, run.voltage])
+        recovery.append((case, *(max(error_ratios(model, samples, value)) for value in FAULTS.values())))
+
+    print_table(
+        "Default models on a Cortex-M4F: instructions, not cycles, and bytes",
+        [
+            "case",
+            "median step",
+            "worst step",
+            "forecast of 60",
+            "flash",
+            "RAM with stack",
+            "self-test's stack",
+        ],
+        costs,
+    )
+    print_table(
+        "Values that differ from the bindings over the whole test log",
+        ["case", "compared", *TARGETS, "fused multiply-add, µV per cell"],
+        checks,
+    )
+    print_table(
+        f"Error {RECOVERY_STEPS} steps after {BAD_SAMPLES} bad samples over the fault-free one: "
+        f"the worst signal and onset of {ONSETS}",
+        ["case", *FAULTS],
+        recovery,
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of the reference data")
+    data = parser.parse_args().data
+    with tempfile.TemporaryDirectory() as temporary:
+        compare_peers(Path(temporary))
+        if data:
+            measure_cases(data, Path(temporary))
