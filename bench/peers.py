@@ -163,7 +163,7 @@ def _online(
     covariance = np.asfortranarray(np.linalg.inv(fit.T @ fit + np.diag([penalty] * train.shape[1] + [0.0])))
     weights = covariance @ (fit.T @ task.fit_voltage[WASHOUT:])
     start = task.fit_rows if task.test is task.train else WASHOUT
-    largest_trace = 100 * np.trace(covariance)  # forgetting without a limit diverges on long logs
+    largest_trace = 1e6 * np.trace(covariance)  # forgetting without a limit diverges on long logs
     forecasts, errors = [], []
     for row in range(start, len(test) - task.horizon):
         gain = blas.dsymv(1.0, covariance, test[row])
