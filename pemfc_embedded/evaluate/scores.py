@@ -23,6 +23,7 @@ from pemfc_embedded.runtime.status import Status
 
 FIRST_ORIGIN = 120
 MAX_HORIZON = 3600
+MAX_STRIDE = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +65,21 @@ def evaluate(
     config: ConfigLike | None = None,
     *,
     horizon: int = 60,
+    stride: int = 1,
     adapt: bool = True,
     progress: Progress = silent,
 ) -> Evaluation:
     """Step a fresh estimator through the log with the measured voltage. After each row from row 120 on,
-    forecast the next `horizon` samples from their inputs alone."""
+    forecast the next `horizon` samples from their inputs alone. A `stride` skips origins, to save time."""
     if not isinstance(horizon, Integral) or not 1 <= horizon <= MAX_HORIZON:
         raise PemfcError(
             f"The horizon is {horizon!r}. Give a whole number of samples from 1 to {MAX_HORIZON}."
         )
+    if not isinstance(stride, Integral) or not 1 <= stride <= MAX_STRIDE:
+        raise PemfcError(f"The stride is {stride!r}. Give a whole number of rows from 1 to {MAX_STRIDE}.")
     estimator = Estimator(model, adapt)
     trace = Trace.of(runs_for(model, log, config), estimator.n_members)
-    scorer = _Scorer(model.physics, trace, horizon)
+    scorer = _Scorer(model.physics, trace, horizon, stride)
 
     # Stepping is cheap and sequential; it leaves a copy of the estimator for each block's forecasts.
     pool = ThreadPoolExecutor(os.cpu_count())
@@ -129,15 +133,16 @@ def evaluate(
 class _Scorer:
     """Sums by lead. The log alone decides which rows count, so no model can excuse its own errors."""
 
-    def __init__(self, physics: PhysicsModel, trace: Trace, horizon: int) -> None:
+    def __init__(self, physics: PhysicsModel, trace: Trace, horizon: int, stride: int) -> None:
         self.trace, self.horizon = trace, horizon
+        self.origins = range(FIRST_ORIGIN, len(trace.voltage), stride)
         low_v, high_v = (volts * physics.cells for volts in POSSIBLE_CELL_V)
         possible = (trace.inputs >= physics.possible_low) & (trace.inputs <= physics.possible_high)
         self.scored = possible.all(axis=1) & (trace.voltage >= low_v) & (trace.voltage <= high_v)
         if not self.scored.any():
             raise PemfcError(
-                f"No row has possible inputs and a voltage within {low_v:g} to {high_v:g} V. Check that the log "
-                "is of this model's stack, and give -c if its columns or units differ."
+                f"No row has possible inputs and a voltage within {low_v:g} to {high_v:g} V. Check that "
+                "the log is of this model's stack, and give -c if its columns or units differ."
             )
         physics_v = np.concatenate(
             [voltage_terms(physics, trace.inputs[a:b]).stack_voltage.copy() for a, b in trace.blocks()]
@@ -159,22 +164,22 @@ class _Scorer:
         totals = np.zeros((4 + len(self.baseline_errors), self.horizon))
         if estimator.model.period_s is None:
             return totals
-        for _, origins, replay in self.trace.replay(estimator, start, stop, self.horizon, FIRST_ORIGIN):
+        for _, origins, replay in self.trace.replay(estimator, start, stop, self.horizon, self.origins):
             if len(origins):
-                totals += self._piece_sums(
-                    slice(origins[0], origins[-1] + 1), replay.forecasts, replay.half_bands
-                )
+                totals += self._piece_sums(origins, replay.forecasts, replay.half_bands)
         return totals
 
-    def _piece_sums(self, origins: slice, forecasts: Float32, half_bands: Float32) -> list[np.ndarray]:
+    def _piece_sums(self, origins: range, forecasts: Float32, half_bands: Float32) -> list[np.ndarray]:
+        rows = slice(origins.start, origins.stop, origins.step)
+
         def ahead(series: np.ndarray) -> np.ndarray:
-            return sliding_window_view(series[origins.start + 1 : origins.stop + self.horizon], self.horizon)
+            return sliding_window_view(series[1:], self.horizon)[rows]
 
         counted = ahead(self.scored).astype(np.float32)
         error = forecasts - ahead(self.voltage)
         errors = [
             error,
-            *(ahead(series) - held[origins, None] for series, held in self.baseline_errors.values()),
+            *(ahead(series) - held[rows, None] for series, held in self.baseline_errors.values()),
         ]
         terms = [counted, abs(error) <= half_bands, half_bands, *map(np.square, errors)]
         return [np.einsum("ij,ij->j", counted, term) for term in terms]

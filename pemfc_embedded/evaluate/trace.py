@@ -1,5 +1,6 @@
 """A log stepped through an estimator, as the ECU would meet it."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pemfc_embedded.config import ConfigLike, load_config
+from pemfc_embedded.config import ConfigLike, StackConfig, load_config
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.logs.read import LogLike
 from pemfc_embedded.logs.runs import Run, measured_runs
@@ -21,8 +22,8 @@ VALUES_PER_PIECE = 2**16
 """Rows times leads in one call to C: small enough for the cache, whatever the log's length."""
 
 
-def runs_for(model: Any, log: LogLike, config: ConfigLike | None, need_voltage: bool = True) -> list[Run]:
-    """The log's runs between gaps, with the model's inputs at the model's period."""
+def layout_for(model: Any, config: ConfigLike | None) -> StackConfig:
+    """The model's own configuration, or another that is checked to describe the same stack."""
     physics = physics_of(model)
     layout = load_config(physics.config if config is None else config)
     if layout.stack.cells != physics.cells:
@@ -37,9 +38,14 @@ def runs_for(model: Any, log: LogLike, config: ConfigLike | None, need_voltage: 
     # A signal that the model does not take must not split or shorten the runs.
     used = {"time", "voltage", *physics.inputs}
     tables = {"signals": layout.signals, "extra": layout.extra}
-    layout = layout.model_copy(
+    return layout.model_copy(
         update={key: {name: table[name] for name in table if name in used} for key, table in tables.items()}
     )
+
+
+def runs_for(model: Any, log: LogLike, config: ConfigLike | None, need_voltage: bool = True) -> list[Run]:
+    """The log's runs between gaps, with the model's inputs at the model's period."""
+    layout, physics = layout_for(model, config), model.physics
     period_s = physics.period_s if "time" in layout.signals else None
     dataset = measured_runs([log], layout, period_s, need_voltage=need_voltage)
     if dataset.inputs == physics.inputs:
@@ -94,18 +100,23 @@ class Trace:
             self.prediction[rows], self.status[rows], self.weights[rows] = replay[:3]
 
     def replay(
-        self, estimator: Estimator, start: int, stop: int, horizon: int = 0, first_origin: int = 0
-    ) -> Iterator[tuple[slice, np.ndarray, Replay]]:
-        """Step piece by piece, and forecast from each row whose whole horizon lies within its run."""
+        self, estimator: Estimator, start: int, stop: int, horizon: int = 0, origins: range = range(0)
+    ) -> Iterator[tuple[slice, range, Replay]]:
+        """Step piece by piece, and forecast from each of `origins` whose horizon lies within its run."""
         while start < stop:
             run = np.searchsorted(self.run_edges, start, side="right")
             run_start, run_stop = self.run_edges[run - 1 : run + 1]
             if start == run_start > 0:
                 estimator.gap()
-            rows = slice(start, min(stop, run_stop, start + 1 + VALUES_PER_PIECE // max(horizon, 1)))
-            origins = np.arange(max(start, first_origin), min(rows.stop, run_stop - horizon))
+            rows = slice(
+                start, min(stop, run_stop, start + 1 + VALUES_PER_PIECE // max(horizon, 1) * origins.step)
+            )
+            within = origins[
+                bisect_left(origins, start) : bisect_left(origins, min(rows.stop, run_stop - horizon))
+            ]
             inputs = self.inputs[start : rows.stop + horizon]
-            yield rows, origins, estimator.replay(inputs, self.voltage[rows], horizon, origins - start)
+            offsets = np.arange(within.start, within.stop, within.step) - start
+            yield rows, within, estimator.replay(inputs, self.voltage[rows], horizon, offsets)
             start = rows.stop
 
 

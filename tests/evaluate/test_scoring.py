@@ -51,6 +51,9 @@ def test_scores_follow_the_protocol_across_a_gap(fitted, unseen_log, kind, monke
     assert result.band_coverage == pytest.approx(inside.mean(), abs=0.002)
     np.testing.assert_allclose(result.by_lead_mv, rms_mv(errors, model, 0), rtol=1e-3)
     np.testing.assert_allclose(result.baselines["last value"].by_lead_mv, rms_mv(held, model, 0), rtol=1e-3)
+    sparse = pe.evaluate(model, log, horizon=4, stride=5)
+    every_fifth = np.r_[120:196, 200:296] % 5 == 0
+    assert sparse.forecast_mv == pytest.approx(rms_mv(errors[every_fifth], model), rel=1e-3)
     table = pe.predict(model, log)
     np.testing.assert_array_equal(table["prediction"], predictions)
     np.testing.assert_array_equal(table["time"], log["time"])

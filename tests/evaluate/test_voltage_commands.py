@@ -54,7 +54,7 @@ def test_fit_says_what_it_left_out_and_assumed(pemfc, simulated, tmp_path):
     output = pemfc("fit", *arguments, "--kind", "physics").output
     for expected in ("1483 rows", "Rows left out", " 17", "70 °C is assumed", "kJ/mol", "did not determine"):
         assert expected in output
-    assert "time signal" in pemfc("fit", *arguments, status=2).output
+    assert "time signal" in pemfc("fit", *arguments, "--kind", "paper", status=2).output
     assert (
         "A forecast needs a time signal"
         in pemfc("evaluate", tmp_path / "m.pemfc", tmp_path / "log.csv").output
@@ -97,7 +97,7 @@ def test_predict_needs_no_voltage(pemfc, fitted, unseen_log, model_path, tmp_pat
     unseen_log.drop(columns="voltage").to_csv(tmp_path / "plan.csv", index=False)
     pemfc("predict", model_path("physics"), tmp_path / "plan.csv", "-o", tmp_path / "out.csv")
     table, model = pd.read_csv(tmp_path / "out.csv"), fitted("physics")
-    assert (table["status"] & pe.Status.VOLTAGE_ABSENT.value).all()
+    assert table["voltage"].isna().all()
     expected = pe.Estimator(model).run(unseen_log[list(model.inputs)])
     np.testing.assert_array_equal(table["prediction"].astype(np.float32), expected)
 
@@ -106,7 +106,9 @@ def test_predict_needs_no_voltage(pemfc, fitted, unseen_log, model_path, tmp_pat
 def test_the_report_is_self_contained_and_keeps_text_as_text(pemfc, log_path, model_path, tmp_path, kind):
     log = shutil.copy(log_path, tmp_path / "<u>é & co.csv")
     report = tmp_path / "report.html"
-    summary = json.loads(pemfc("evaluate", model_path(kind), log, "--report", report, "--json").stdout)
+    summary = json.loads(
+        pemfc("evaluate", model_path(kind), log, "--stride", 50, "--report", report, "--json").stdout
+    )
     page = Page(report)
     assert "<u>é & co.csv" in page.text
     assert "u" not in page.tags

@@ -12,6 +12,7 @@ from pemfc_embedded.files import refuse_overwrite
 @options.log_argument
 @options.layout_option
 @click.option("--horizon", type=int, default=60, show_default=True, help="Samples in each forecast.")
+@click.option("--stride", type=int, default=1, help="Forecast from every Nth row only, to save time.")
 @options.adapt_option
 @options.report_option
 @options.json_option
@@ -20,6 +21,7 @@ def evaluate(
     log_path: Path,
     config: Path | None,
     horizon: int,
+    stride: int,
     adapt: bool,
     report: Path | None,
     as_json: bool,
@@ -31,7 +33,9 @@ def evaluate(
     refuse_overwrite(report, model_path, log_path, config)
     model = load(model_path)
     with progress_bars() as progress:
-        evaluation = scores.evaluate(model, log_path, config, horizon=horizon, adapt=adapt, progress=progress)
+        evaluation = scores.evaluate(
+            model, log_path, config, horizon=horizon, stride=stride, adapt=adapt, progress=progress
+        )
     if report:
         from pemfc_embedded.evaluate.report import write_report
 
