@@ -53,7 +53,7 @@ PEMFC_API void pemfc_grbf_observe(const pemfc_grbf_model *model, float *state, c
         const float excess = grbf_cost(model->sharpness[m], errors[m]) - least;
         state[((m + 1u) * window) + place] = pemfc_exp(-pemfc_min(excess, GRBF_LARGEST_EXCESS));
     }
-    *oldest = ((place + 1u) < window) ? (*oldest + 1.0f) : 0.0f;
+    *oldest = ((place + 1u) < window) ? ((*oldest) + 1.0f) : 0.0f;
 }
 
 PEMFC_API void pemfc_grbf_weights(const pemfc_grbf_model *model, const float *state, float *scratch,

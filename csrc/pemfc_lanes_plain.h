@@ -10,7 +10,10 @@
 #define PEMFC_UNROLL
 
 typedef struct {
-    float a, b, c, d;
+    float a;
+    float b;
+    float c;
+    float d;
 } pemfc_lanes;
 
 PEMFC_INLINE pemfc_lanes pemfc_lanes_of(float a, float b, float c, float d) {

@@ -15,7 +15,8 @@ PEMFC_INLINE void reservoir_advance(const pemfc_reservoir_model *model, float *s
     size_t at[PEMFC_SETS];
     PEMFC_UNROLL
     for (size_t s = 0u; s < n_sets; s++) {
-        at[s] = ((s + 1u) < n_sets) ? (s * PEMFC_LANES) : (width - PEMFC_LANES);
+        const size_t start = s * PEMFC_LANES;
+        at[s] = ((s + 1u) < n_sets) ? start : (width - PEMFC_LANES);
         sum[s] = pemfc_lanes_load(&model->bias[first + at[s]]);
     }
     for (size_t k = 0u; k < model->n_inputs; k++) {

@@ -9,6 +9,8 @@ from libc.math cimport NAN
 from libc.stdint cimport uint8_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
+from pemfc_embedded._native.arrays cimport floats, gather, is_readable, is_row_of_floats, new_floats
+
 from pemfc_embedded.errors import PemfcError
 
 cnp.import_array()
@@ -82,44 +84,6 @@ def committee_kernels(instruction_set):
     return <uintptr_t>kernels_for(instruction_set).committee
 
 
-cdef inline float *floats(array) noexcept:
-    return NULL if array is None else <float *>cnp.PyArray_DATA(<cnp.ndarray>array)
-
-
-cdef inline cnp.ndarray new_floats(cnp.npy_intp n):
-    return cnp.PyArray_EMPTY(1, &n, cnp.NPY_FLOAT32, 0)
-
-
-cdef inline bint is_readable(values, int ndim, Py_ssize_t n_columns) noexcept:
-    """Whether `gather` can read this as it is."""
-    if not cnp.PyArray_CheckExact(values):
-        return False
-    cdef int dtype = cnp.PyArray_TYPE(<cnp.ndarray>values)
-    return (
-        cnp.PyArray_NDIM(<cnp.ndarray>values) == ndim
-        and cnp.PyArray_DIM(<cnp.ndarray>values, ndim - 1) == n_columns
-        and (dtype == cnp.NPY_FLOAT64 or dtype == cnp.NPY_FLOAT32)
-        and cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>values)
-    )
-
-
-cdef inline bint is_row_of_floats(list values, Py_ssize_t n_columns) noexcept:
-    for value in values:
-        if not PyFloat_Check(value):
-            return False
-    return len(values) == n_columns
-
-
-cdef inline void gather(float *to, const char *row, Py_ssize_t n, Py_ssize_t stride, bint wide) noexcept nogil:
-    cdef Py_ssize_t i
-    if wide:
-        for i in range(n):
-            to[i] = <float>(<const double *>(row + i * stride))[0]
-    else:
-        for i in range(n):
-            to[i] = (<const float *>(row + i * stride))[0]
-
-
 def run_bank(uintptr_t bank, float[::1] state, const float[:, ::1] rows, float[:, ::1] out, instruction_set):
     """The caller has matched the arrays' shapes to the bank."""
     cdef const pemfc_kernels *kernels = kernels_for(instruction_set)
@@ -128,7 +92,11 @@ def run_bank(uintptr_t bank, float[::1] state, const float[:, ::1] rows, float[:
 
 
 def read_windows(
-    uintptr_t network, const float[:, ::1] table, const Py_ssize_t[::1] starts, float[::1] scratch, float[:, ::1] out
+    uintptr_t network,
+    const float[:, ::1] table,
+    const Py_ssize_t[::1] starts,
+    float[::1] scratch,
+    float[:, ::1] out,
 ):
     """The caller has checked that each window lies within the table."""
     cdef const pemfc_kernels *kernels = kernels_for(None)
@@ -211,6 +179,7 @@ None or NaN means that the voltage was not measured."""
         else:
             measured = NAN if voltage is None else self._voltage(voltage)
         cdef cnp.ndarray row
+        cdef bint wide
         if PyList_CheckExact(u) and is_row_of_floats(<list>u, self.n_inputs):
             self.check_idle()
             for i in range(self.n_inputs):
@@ -218,7 +187,8 @@ None or NaN means that the voltage was not measured."""
         else:
             row = <cnp.ndarray>(u if is_readable(u, 1, self.n_inputs) else self._inputs(u, 1))
             self.check_idle()
-            gather(self.row, row.data, self.n_inputs, row.strides[0], cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT64)
+            wide = cnp.PyArray_TYPE(row) == cnp.NPY_FLOAT64
+            gather(self.row, row.data, self.n_inputs, row.strides[0], wide)
         self._status = self.kind.step(self.fields, self.state, self.scratch, self.row, measured, &predicted)
         return predicted
 
@@ -246,7 +216,9 @@ The stack voltage over the next samples, from one row of inputs for each. The st
             self._forecast_status = self._forecast_plans(self._state(), rows[None], voltage[None], half_band)
         return voltage
 
-    def _forecast_plans(self, const float[::1] state, cnp.ndarray plans, float[:, ::1] voltage, half_band=None):
+    def _forecast_plans(
+        self, const float[::1] state, cnp.ndarray plans, float[:, ::1] voltage, half_band=None
+    ):
         """Forecast from a copy of the state, without the GIL. Returns the status bits of all plans."""
         cdef Py_ssize_t plan, row, n_plans = plans.shape[0], n_rows = plans.shape[1], n = self.n_inputs
         if n_rows > 0x7FFFFFFF:
@@ -263,7 +235,9 @@ The stack voltage over the next samples, from one row of inputs for each. The st
             for plan in range(n_plans):
                 for row in range(n_rows):
                     gather(rows + row * n, data + plan * strides[0] + row * strides[1], n, strides[2], wide)
-                status |= self.kind.forecast(self.fields, &state[0], scratch, rows, n_rows, &voltage[plan, 0], band)
+                status |= self.kind.forecast(
+                    self.fields, &state[0], scratch, rows, n_rows, &voltage[plan, 0], band
+                )
         return status
 
     def _rows(self, U):
@@ -280,7 +254,7 @@ The stack voltage over the next samples, from one row of inputs for each. The st
         float[:, ::1] forecasts=None,
         float[:, ::1] half_bands=None,
     ):
-        """Step over the rows, and forecast after each of the rising `origins`. The caller has checked shapes."""
+        """Step over the rows, and forecast after each of the rising `origins`. Shapes are checked already."""
         cdef Py_ssize_t n = measured.shape[0], i = 0, origin = 0, work, leads
         cdef Py_ssize_t n_origins = 0 if origins is None else origins.shape[0]
         cdef bint in_detail = statuses is not None
@@ -348,6 +322,6 @@ The stack voltage over the next samples, from one row of inputs for each. The st
             &model_id[0], self.state, self.adapted_floats, record, min(len(record), 0x7FFFFFFF)
         )
         if result == PEMFC_PERSIST_OTHER_MODEL:
-            raise PemfcError("This adapted state was saved by another model. Load that model, or start afresh.")
+            raise PemfcError("This adapted state is from another model. Load that model, or start afresh.")
         if result != PEMFC_PERSIST_OK:
-            raise PemfcError("This adapted state is damaged or cut short. Use an earlier one, or start afresh.")
+            raise PemfcError("This adapted state is damaged. Use an earlier one, or start afresh.")

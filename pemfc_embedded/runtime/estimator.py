@@ -87,8 +87,8 @@ class Estimator(Core):
         if not isinstance(horizon, int | np.integer) or horizon < 0:
             raise PemfcError(f"The horizon is {horizon!r}. Give a whole number of samples, 0 or more.")
         n = len(rows)
-        if horizon and np.ndim(voltage) == 1:
-            n = min(n, np.size(voltage))
+        if horizon and voltage is not None:
+            n = min(n, numbers(voltage, "voltage").size)
         starts = np.arange(n) if origins is None else _rising_rows(origins, n)
         result = Replay(
             np.empty(n, np.float32),
