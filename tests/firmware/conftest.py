@@ -1,16 +1,31 @@
 import functools
+import os
 import subprocess
+import sysconfig
 
 import pytest
 
 import pemfc_embedded as pe
 from pemfc_embedded.export.targets import TARGETS
+from pemfc_embedded.simulate.scenarios import simulate
+
+
+def controller(fitted):
+    plant = simulate("mpc", rows=600)
+    return pe.fit_controller(plant.log, plant.config)
+
+
+def committee(fitted):
+    return pe.fit_committee(simulate("electrolysis", rows=60).log, "h2_yield", group="study", members=[3, 4])
+
 
 MODELS = {
-    "physics": lambda request: (request.getfixturevalue("fitted")("physics"), {}),
-    "paper": lambda request: (request.getfixturevalue("fitted")("paper"), {}),
+    "physics": lambda fitted: fitted("physics"),
+    "paper": lambda fitted: fitted("paper"),
+    "controller": controller,
+    "committee": committee,
 }
-"""A model and its export options, for every family. The key is also the export's name."""
+"""A model of every kind, by the name of its export. The one named "observer" is exported with that option."""
 
 
 @pytest.fixture(params=[name for name, target in TARGETS.items() if target.emulator])
@@ -20,14 +35,14 @@ def board(request, need_tools):
 
 
 @pytest.fixture(scope="session")
-def export_of(request, need_tools, tmp_path_factory):
+def export_of(fitted, need_tools, tmp_path_factory):
     """`export_of(name)` is the folder of that entry of MODELS. Do not change it."""
     need_tools("gcc")
 
     @functools.cache
     def export(name):
-        model, options = MODELS[name](request)
-        return pe.export_c(model, tmp_path_factory.mktemp("exports") / name, name=name, **options).path
+        folder = tmp_path_factory.mktemp("exports") / name
+        return pe.export_c(MODELS[name](fitted), folder, name=name, observer=name == "observer").path
 
     return export
 
@@ -43,8 +58,9 @@ def all_exports(export_of):
 
 
 @pytest.fixture
-def shell(tmp_path, need_tools):
+def shell(tmp_path, need_tools, monkeypatch):
     """Run a program in the test's folder, check its exit status, and return all that it printed."""
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)  # pip installs a2ltool
 
     def run(*command, status=0):
         if not str(command[0]).startswith("./"):

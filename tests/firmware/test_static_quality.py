@@ -11,7 +11,7 @@ from pemfc_embedded.export.targets import TARGETS
 WARNINGS = ["all", "extra", "pedantic", "conversion", "double-promotion", "shadow", "vla", "error"]
 STRICT = ["-std=c99", "-O2", *(f"-W{warning}" for warning in WARNINGS)]
 # The advisory rules of MISRA C:2012 that cppcheck reports here; docs/firmware.md says why each stays.
-ADVISORY = {"2.3", "2.4", "2.5", "8.7"}
+ADVISORY = {"2.3", "2.4", "2.5", "8.7", "8.9", "12.1", "12.3"}
 
 
 def library(folder):
@@ -66,7 +66,8 @@ def test_cppcheck_finds_no_mandatory_or_required_misra_violation(exported, shell
     ]
     findings = shell("cppcheck", *options, *library(exported)).splitlines()
     assert findings, "unused macros are always reported, so the addon did not run"
-    assert [line for line in findings if line.split()[0].removeprefix("misra-c2012-") not in ADVISORY] == []
+    left = [line for line in findings if line.split()[0].removeprefix("misra-c2012-") not in ADVISORY]
+    assert not left, "\n".join(left)
 
 
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
