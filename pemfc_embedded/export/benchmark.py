@@ -101,8 +101,9 @@ def _run(family: Family, batches: list[Batch], folder: Path, target: str) -> Rep
 
 
 def _spread(values: ArrayLike, scale: float) -> Spread:
-    median, p99, worst = np.percentile(np.asarray(values), [50, 99, 100], method="higher").tolist()
-    return Spread(*(round(value * scale, 3) for value in (median, p99, worst)), np.size(values))
+    quantiles = np.percentile(np.asarray(values), [50, 99, 100], method="higher")
+    median, p99, worst = (scale * quantiles).round(3).tolist()
+    return Spread(median, p99, worst, np.size(values))
 
 
 def _spreads(replay: Replay, batches: list[Batch], scale: float) -> dict[str, Spread]:

@@ -66,7 +66,7 @@ class Call(NamedTuple):
     """C on `NAME_state *s`, `const float *in` and `float *out`, which may set `uint32_t status`."""
     n_in: int = 0
     n_out: int = 0
-    tolerance: ArrayLike = 0.0
+    tolerance: float | np.ndarray = 0.0
     """How far each output may move in a build with fused multiply-add."""
 
 

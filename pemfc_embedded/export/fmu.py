@@ -6,8 +6,6 @@ import uuid
 import zipfile
 from pathlib import Path
 
-import numpy as np
-
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.export.c_files import c_files
 from pemfc_embedded.export.core_files import status_bits
@@ -45,7 +43,7 @@ def export_fmu(model: Model, path: PathLike, *, name: str | None = None, frozen:
     HOST.require_tools()
 
     name, model_id = family.name, content_id(model)
-    reals = [*_named_apart(family.arrays["input"]), *family.scalars]
+    reals = [*_named_apart(family.arrays["input"]), *(port._replace(typical=0.0) for port in family.scalars)]
     values = {
         "reals": reals,
         "model_id": model_id,
@@ -106,7 +104,7 @@ def _check(family: EstimatorFamily, folder: Path) -> None:
         for index, row in enumerate(family.samples(CHECKED_STEPS)):
             unit.setReal(range(len(row)), row.tolist())
             unit.doStep(index * period_s, period_s)
-            if not np.array_equal([*unit.getInteger([len(row) + 1]), *unit.getReal([len(row)])], step(row)):
+            if (*unit.getInteger([len(row) + 1]), *unit.getReal([len(row)])) != step(row):
                 raise PemfcError(
                     f"Nothing was written: the FMU differs from the bindings at step {index}. "
                     "Name another compiler in CC."

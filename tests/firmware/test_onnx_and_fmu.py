@@ -90,9 +90,18 @@ def test_any_communication_step_keeps_the_models_period(unit, steps, samples, fi
         assert unit.getInteger([len(u) + 2]) == [estimator.status]
 
 
+def test_an_unconnected_voltage_counts_as_not_measured(fmpy, fmu_path, fitted):
+    model = fitted(KINDS[-1])
+    result = fmpy.simulate_fmu(fmu_path, stop_time=5 * model.period_s)
+    assert result["status"][-1] == pe.Status.VOLTAGE_ABSENT
+    expected = pe.Estimator(model).run(np.tile(model.physics.typical, (5, 1)))
+    np.testing.assert_array_equal(result["prediction"], [expected[0], *expected])
+
+
 def test_the_fmu_state_rolls_back(unit, fitted):
     model = fitted(KINDS[-1])
     voltage, prediction = len(model.inputs), len(model.inputs) + 1
+    unit.setReal([voltage], unit.getReal([prediction]))
     unit.doStep(0, 130 * model.period_s)
     saved, outputs = unit.deSerializeFMUstate(unit.serializeFMUstate(unit.getFMUstate())), []
     for scale in (1.0, 0.99, 1.0):
