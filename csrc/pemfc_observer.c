@@ -12,28 +12,30 @@
 #define OBSERVER_RESISTANCE_RATE 4u
 
 #define OBSERVER_AGE_S (PEMFC_KALMAN_FLOATS + 0u)
-#define OBSERVER_NOISE (PEMFC_KALMAN_FLOATS + 1u)     /* mean square of the recent errors */
-#define OBSERVER_UNTRAINED (PEMFC_KALMAN_FLOATS + 2u) /* recent share of samples outside the trained range   \
-                                                       */
+#define OBSERVER_NOISE (PEMFC_KALMAN_FLOATS + 1u) /* mean square of the recent errors */
+#define OBSERVER_UNTRAINED                                                                                   \
+    (PEMFC_KALMAN_FLOATS + 2u) /* recent share of samples outside the trained range                          \
+                                */
 #define OBSERVER_REST_S (PEMFC_OBSERVER_LEARNED_FLOATS + 0u)
-#define OBSERVER_DUE_S (PEMFC_OBSERVER_LEARNED_FLOATS + 1u) /* time by which the filter has yet to advance   \
-                                                             */
+#define OBSERVER_DUE_S                                                                                       \
+    (PEMFC_OBSERVER_LEARNED_FLOATS + 1u) /* time by which the filter has yet to advance                      \
+                                          */
 #define OBSERVER_STOPPED (PEMFC_OBSERVER_LEARNED_FLOATS + 2u)
 #define OBSERVER_BIAS (PEMFC_OBSERVER_LEARNED_FLOATS + 3u) /* mean of the recent errors */
 #define OBSERVER_BLOCK (PEMFC_OBSERVER_LEARNED_FLOATS + 4u)
-#define OBSERVER_GUARD (OBSERVER_BLOCK + BLOCK_FLOATS)
+#define OBSERVER_GUARD (OBSERVER_BLOCK + OBSERVED_FLOATS)
 
 /* A block: weighted means, and sums of products about them. */
-#define BLOCK_SAMPLES 0u
-#define BLOCK_SECONDS 1u
-#define BLOCK_WEIGHT 2u
-#define BLOCK_UNTRAINED 3u
-#define BLOCK_TAFEL 4u
-#define BLOCK_OHMIC 5u
-#define BLOCK_SHIFT 6u /* measured - physics */
-#define BLOCK_OHMIC_OHMIC 7u
-#define BLOCK_OHMIC_SHIFT 8u
-#define BLOCK_FLOATS 9u
+#define OBSERVED_SAMPLES 0u
+#define OBSERVED_SECONDS 1u
+#define OBSERVED_WEIGHT 2u
+#define OBSERVED_UNTRAINED 3u
+#define OBSERVED_TAFEL 4u
+#define OBSERVED_OHMIC 5u
+#define OBSERVED_SHIFT 6u /* measured - physics */
+#define OBSERVED_OHMIC_OHMIC 7u
+#define OBSERVED_OHMIC_SHIFT 8u
+#define OBSERVED_FLOATS 9u
 
 #define OBSERVER_LEAST_NOISE 4e-6f     /* (2 mV)^2 */
 #define OBSERVER_REVERSIBLE_S 20000.0f /* how long a reversible loss or a slow error lasts */
@@ -57,7 +59,7 @@ static inline float observer_expected_shift(const float *state, float tafel_slop
 }
 
 static void observer_clear_block(float *state) {
-    for (uint32_t i = 0u; i < BLOCK_FLOATS; i++) {
+    for (uint32_t i = 0u; i < OBSERVED_FLOATS; i++) {
         state[OBSERVER_BLOCK + i] = 0.0f;
     }
 }
@@ -97,26 +99,27 @@ static void observer_advance(const pemfc_observer_model *m, float *state, float 
 static void observer_measure(float *state) {
     const float *block = &state[OBSERVER_BLOCK];
     /* The physics' errors persist for about a minute, and for ten samples of a slow log. */
-    const float independent = pemfc_min(block[BLOCK_SECONDS] * (1.0f / 60.0f), block[BLOCK_SAMPLES] * 0.1f);
+    const float independent =
+        pemfc_min(block[OBSERVED_SECONDS] * (1.0f / 60.0f), block[OBSERVED_SAMPLES] * 0.1f);
     const float variance = (pemfc_max(state[OBSERVER_NOISE], OBSERVER_LEAST_NOISE) / independent) *
-                           (block[BLOCK_SAMPLES] / block[BLOCK_WEIGHT]);
-    const float ohmic_variance = block[BLOCK_OHMIC_OHMIC] / block[BLOCK_WEIGHT];
-    const float mean[PEMFC_KALMAN_STATES] = {1.0f, block[BLOCK_TAFEL], -block[BLOCK_OHMIC], 0.0f, 0.0f};
-    const float blend = pemfc_min((4.0f * block[BLOCK_SECONDS]) / state[OBSERVER_AGE_S], 1.0f);
+                           (block[OBSERVED_SAMPLES] / block[OBSERVED_WEIGHT]);
+    const float ohmic_variance = block[OBSERVED_OHMIC_OHMIC] / block[OBSERVED_WEIGHT];
+    const float mean[PEMFC_KALMAN_STATES] = {1.0f, block[OBSERVED_TAFEL], -block[OBSERVED_OHMIC], 0.0f, 0.0f};
+    const float blend = pemfc_min((4.0f * block[OBSERVED_SECONDS]) / state[OBSERVER_AGE_S], 1.0f);
     const float error =
-        block[BLOCK_SHIFT] - observer_expected_shift(state, block[BLOCK_TAFEL], block[BLOCK_OHMIC]);
+        block[OBSERVED_SHIFT] - observer_expected_shift(state, block[OBSERVED_TAFEL], block[OBSERVED_OHMIC]);
     state[OBSERVER_BIAS] += (error - state[OBSERVER_BIAS]) * (independent / (independent + 20.0f));
-    pemfc_kalman_measure(state, mean, block[BLOCK_SHIFT], variance);
+    pemfc_kalman_measure(state, mean, block[OBSERVED_SHIFT], variance);
     /* Less spread than this may be sensor noise, which would pass for a varying load. */
-    if (ohmic_variance > (observer_square(0.08f * block[BLOCK_OHMIC]) + 1e-8f)) {
+    if (ohmic_variance > (observer_square(0.08f * block[OBSERVED_OHMIC]) + 1e-8f)) {
         static const float slope[PEMFC_KALMAN_STATES] = {0.0f, 0.0f, -1.0f, 0.0f, 0.0f};
-        pemfc_kalman_measure(state, slope, block[BLOCK_OHMIC_SHIFT] / block[BLOCK_OHMIC_OHMIC],
+        pemfc_kalman_measure(state, slope, block[OBSERVED_OHMIC_SHIFT] / block[OBSERVED_OHMIC_OHMIC],
                              variance / ohmic_variance);
     }
     state[OBSERVER_UNTRAINED] +=
-        blend * ((block[BLOCK_UNTRAINED] / block[BLOCK_WEIGHT]) - state[OBSERVER_UNTRAINED]);
-    state[OBSERVER_AGE_S] = pemfc_min(state[OBSERVER_AGE_S] + block[BLOCK_SECONDS], 2000.0f * 3600.0f);
-    state[OBSERVER_DUE_S] = block[BLOCK_SECONDS];
+        blend * ((block[OBSERVED_UNTRAINED] / block[OBSERVED_WEIGHT]) - state[OBSERVER_UNTRAINED]);
+    state[OBSERVER_AGE_S] = pemfc_min(state[OBSERVER_AGE_S] + block[OBSERVED_SECONDS], 2000.0f * 3600.0f);
+    state[OBSERVER_DUE_S] = block[OBSERVED_SECONDS];
     observer_clear_block(state);
 }
 
@@ -124,24 +127,24 @@ static void observer_measure(float *state) {
 static void observer_collect(float *block, const pemfc_stack_terms *terms, float shift, bool untrained,
                              float seconds) {
     const float weight = untrained ? 0.25f : 1.0f;
-    const float share = weight / (block[BLOCK_WEIGHT] + weight);
-    const float ohmic_step = terms->ohmic - block[BLOCK_OHMIC];
-    block[BLOCK_SAMPLES] += 1.0f;
-    block[BLOCK_SECONDS] += seconds;
-    block[BLOCK_WEIGHT] += weight;
-    block[BLOCK_UNTRAINED] += untrained ? weight : 0.0f;
-    block[BLOCK_TAFEL] += share * (terms->tafel_slope - block[BLOCK_TAFEL]);
-    block[BLOCK_OHMIC] += share * ohmic_step;
-    block[BLOCK_SHIFT] += share * (shift - block[BLOCK_SHIFT]);
-    block[BLOCK_OHMIC_OHMIC] += (weight * ohmic_step) * (terms->ohmic - block[BLOCK_OHMIC]);
-    block[BLOCK_OHMIC_SHIFT] += (weight * ohmic_step) * (shift - block[BLOCK_SHIFT]);
+    const float share = weight / (block[OBSERVED_WEIGHT] + weight);
+    const float ohmic_step = terms->ohmic - block[OBSERVED_OHMIC];
+    block[OBSERVED_SAMPLES] += 1.0f;
+    block[OBSERVED_SECONDS] += seconds;
+    block[OBSERVED_WEIGHT] += weight;
+    block[OBSERVED_UNTRAINED] += untrained ? weight : 0.0f;
+    block[OBSERVED_TAFEL] += share * (terms->tafel_slope - block[OBSERVED_TAFEL]);
+    block[OBSERVED_OHMIC] += share * ohmic_step;
+    block[OBSERVED_SHIFT] += share * (shift - block[OBSERVED_SHIFT]);
+    block[OBSERVED_OHMIC_OHMIC] += (weight * ohmic_step) * (terms->ohmic - block[OBSERVED_OHMIC]);
+    block[OBSERVED_OHMIC_SHIFT] += (weight * ohmic_step) * (shift - block[OBSERVED_SHIFT]);
 }
 
 static inline bool observer_block_is_full(const float *state) {
     const float *block = &state[OBSERVER_BLOCK];
     const bool long_enough =
-        block[BLOCK_SECONDS] >= pemfc_min(state[OBSERVER_AGE_S] * (1.0f / 128.0f), 600.0f);
-    return block[BLOCK_SAMPLES] >= (long_enough ? 8.0f : 32768.0f);
+        block[OBSERVED_SECONDS] >= pemfc_min(state[OBSERVER_AGE_S] * (1.0f / 128.0f), 600.0f);
+    return block[OBSERVED_SAMPLES] >= (long_enough ? 8.0f : 32768.0f);
 }
 
 PEMFC_API void pemfc_observer_init(const pemfc_observer_model *m, float *state) {
@@ -193,7 +196,7 @@ PEMFC_API uint32_t pemfc_observer_step(const pemfc_observer_model *m, float *sta
         state[OBSERVER_DUE_S] = 0.0f;
         seen->updated = 1u;
     } else if ((state[OBSERVER_STOPPED] > 0.0f) && (seen->used != 0u)) {
-        if (state[OBSERVER_BLOCK + BLOCK_SAMPLES] > 0.0f) {
+        if (state[OBSERVER_BLOCK + OBSERVED_SAMPLES] > 0.0f) {
             observer_measure(state);
         }
         pemfc_kalman_scale(state, OBSERVER_REVERSIBLE, 1e-3f);

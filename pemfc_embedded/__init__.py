@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
     from pemfc_embedded.evaluate.committee_predictions import predict_table as predict_table
+    from pemfc_embedded.evaluate.health import assess_health as assess_health
     from pemfc_embedded.evaluate.insight import best_settings as best_settings
     from pemfc_embedded.evaluate.insight import sensitivity as sensitivity
     from pemfc_embedded.evaluate.scores import evaluate as evaluate
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from pemfc_embedded.export.fmu import export_fmu as export_fmu
     from pemfc_embedded.export.onnx.export import export_onnx as export_onnx
     from pemfc_embedded.export.verification import verify as verify
+    from pemfc_embedded.fleet.assess import assess_fleet as assess_fleet
     from pemfc_embedded.logs import read_log as read_log
     from pemfc_embedded.runtime.committee import Committee as Committee
     from pemfc_embedded.runtime.controller import Controller as Controller
@@ -38,6 +40,8 @@ _MODULE_OF = {
     "PemfcError": "errors",
     "Status": "runtime.status",
     "best_settings": "evaluate.insight",
+    "assess_fleet": "fleet.assess",
+    "assess_health": "evaluate.health",
     "evaluate": "evaluate.scores",
     "fit": "train.fit",
     "fit_controller": "train.controller",

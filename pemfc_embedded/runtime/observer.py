@@ -83,13 +83,16 @@ class Observer:
         self.model, self.period_s = model, float(period_s)
         self.reference_current, self.fresh_ohm_cm2 = reference_current, fresh_ohm_cm2
         self.stop_s = max(STOP_S, STOP_PERIODS * self.period_s)
+        self.idle_current = IDLE_SHARE * physics.reference[physics.inputs.index("current")].item()
         self._reference = _reference_row(physics, reference_current)
         self._terms = voltage_terms(physics, self._reference[None])
         if self._terms.status[0] or self._terms.voltage[0] < 0.2:
             raise PemfcError(
-                f"The fitted stack cannot carry {self.reference['current']:g} A. Give a lower reference current."
+                f"The fitted stack cannot carry {self.reference['current']:g} A. Give a lower reference "
+                "current."
             )
         self._core = Core(Struct(self.native()))
+        self.state_floats = len(self._core.state_array())
         self._status = 0
 
     @property
@@ -155,7 +158,6 @@ class Observer:
     def native(self) -> NativeFields:
         """The fields of the C struct `pemfc_observer_model`."""
         physics = physics_of(self.model)
-        current = physics.inputs.index("current")
         usual = voltage_terms(physics, physics.reference[None])
         fitted_v = usual.ohmic.item()
         if self.fresh_ohm_cm2 is None:
@@ -174,7 +176,7 @@ class Observer:
             fitted_v / ohmic_v,
             math.hypot(math.log(transfer.high / transfer.value) / Z_90, TAFEL_FORM_DOUBT),
             ohmic_doubt,
-            IDLE_SHARE * physics.reference[current] / physics.area_cm2,
+            self.idle_current / physics.area_cm2,
             self.stop_s,
         ]
         fields = physics.native()

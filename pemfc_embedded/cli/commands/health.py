@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import click
+
+from pemfc_embedded.cli import health_options, options
+from pemfc_embedded.cli.output import print_json, print_table, progress_bars
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.files import refuse_overwrite
+
+
+@click.command()
+@options.model_argument
+@click.argument("log_paths", metavar="LOG...", type=options.INPUT_FILE, nargs=-1, required=True)
+@options.layout_option
+@options.output_option
+@options.report_option
+@health_options.end_of_life_option
+@health_options.reference_current_option
+@health_options.fresh_resistance_option
+@options.json_option
+def health(
+    model_path: Path,
+    log_paths: tuple[Path, ...],
+    config: Path | None,
+    output: Path,
+    report: Path | None,
+    as_json: bool,
+    **choices: float | None,
+) -> None:
+    """Follow a stack's ageing through its logs, oldest first."""
+    import pemfc_embedded as pe
+    from pemfc_embedded.logs import write_table
+
+    for path in (output, report):
+        refuse_overwrite(path, model_path, config, *log_paths)
+    if report and report.resolve() == output.resolve():
+        raise PemfcError(f"{output} cannot hold both the series and the report. Give each its own file.")
+    with progress_bars() as progress:
+        assessment = pe.assess_health(pe.load(model_path), log_paths, config, progress=progress, **choices)
+    write_table(assessment.series, output)
+    if report:
+        from pemfc_embedded.evaluate.health_report import write_health_report
+
+        write_health_report(assessment, report, ", ".join(path.name for path in log_paths))
+    if as_json:
+        print_json(assessment.summary())
+        return
+    print_table(f"After {assessment.hours_under_load:.4g} h under load", *assessment.table())
+    click.echo("\n".join(assessment.notes))
+    click.echo(f"Wrote {len(assessment.series)} rows to {output}" + (f", and {report}." if report else "."))

@@ -1,0 +1,1 @@
+"""Fit and assess many stacks, on local processes or on a Dask cluster."""
