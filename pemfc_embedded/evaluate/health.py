@@ -151,7 +151,7 @@ def _notes(recorder: Recorder, fade: Fade | None, left: Interval | str) -> list[
     if not recorder.observer.health.separable:
         notes.append(
             "The causes are not separable: the load varies too little, or for too short a time, to tell "
-            "lost activity from added resistance. The reference voltage holds; the ratios are only a guess."
+            "lost activity from added resistance. The reference voltage holds; the ratios are a guess."
         )
     if (untrained := recorder.flags["INPUT_UNTRAINED"] / recorder.rows) > MOSTLY_UNTRAINED:
         notes.append(

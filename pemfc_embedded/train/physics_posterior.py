@@ -22,6 +22,7 @@ SCOUTING_ROWS = 200
 LEAST_ERROR_V = 3e-4
 """No steady-state model is better than this, and believing so would switch the priors off."""
 OUTLIER_SCALES = 4.0
+WILD_ERROR_V = 0.08
 LEAST_INDEPENDENT_ROWS = 30
 KNEE_EVIDENCE = 1.0
 """The log-probability by which a knee just past the data must win: a false one ruins extrapolation."""
@@ -38,8 +39,7 @@ class Sample:
     density: Float64
     cell_v: Float64
 
-    def thinned(self, n_rows: int) -> "Sample":
-        keep = np.unique(np.linspace(0, len(self.rows) - 1, n_rows).round().astype(int))
+    def subset(self, keep: np.ndarray) -> "Sample":
         return replace(self, rows=self.rows[keep], density=self.density[keep], cell_v=self.cell_v[keep])
 
     def terms(self, scores: Float64) -> Float64:
@@ -59,14 +59,16 @@ class Posterior(NamedTuple):
 
 
 def find_posterior(sample: Sample) -> Posterior:
-    scout = sample.thinned(SCOUTING_ROWS)
+    scout = sample.subset(np.unique(np.linspace(0, len(sample.rows) - 1, SCOUTING_ROWS).round().astype(int)))
     gentle, gentle_cost = _settle(scout, np.zeros(N_SCORES))
     knee, knee_cost = _settle(scout, _knee_start(scout, gentle))
     scores = knee if knee_cost < gentle_cost - KNEE_EVIDENCE else gentle
-    errors = sample.errors(scores)[0]
-    scale = _scale(errors)
-    independent = max(_independent_rows(errors, scale), LEAST_INDEPENDENT_ROWS)
-    scores, jacobian = _descend(sample, scores, scale, independent, tolerance=1e-4)
+    scores, jacobian = _refine(sample, scores)
+    # Softened or not, wild voltages that all lie on one side would pull the curve.
+    sizes = abs(sample.errors(scores)[0])
+    if (wild := sizes > max(WILD_ERROR_V, 15 * np.median(sizes))).any():
+        sample = sample.subset(~wild)
+        scores, jacobian = _refine(sample, scores)
     errors = sample.errors(scores)[0]
     scale = _scale(errors)
     information = jacobian.T @ jacobian * (_independent_rows(errors, scale) / len(errors) / scale**2)
@@ -74,6 +76,13 @@ def find_posterior(sample: Sample) -> Posterior:
     log_ohmic = np.log(sample.terms(scores + PROBES)[:, :, 2].sum(axis=1))
     gradient = (log_ohmic[1:] - log_ohmic[0]) / STEP
     return Posterior(scores, covariance, scale, float(np.sqrt(gradient @ covariance @ gradient)))
+
+
+def _refine(sample: Sample, scores: Float64) -> tuple[Float64, Float64]:
+    errors = sample.errors(scores)[0]
+    scale = _scale(errors)
+    independent = max(_independent_rows(errors, scale), LEAST_INDEPENDENT_ROWS)
+    return _descend(sample, scores, scale, independent, tolerance=1e-4)
 
 
 def _settle(sample: Sample, scores: Float64) -> tuple[Float64, float]:

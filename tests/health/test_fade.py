@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from pemfc_embedded.evaluate.fade import History, fit_fade, hours_left
+
+HOURS = np.linspace(0.05, 400, 4000)
+STOPS = np.array([90.0, 170.0, 300.0])
+SINCE_STOP = HOURS - np.append(0, STOPS)[np.searchsorted(STOPS, HOURS, "right")]
+
+
+def fade_of(volts, stops=(), rows=None):
+    return fit_fade(History(HOURS[:rows], np.ones(len(HOURS))[:rows], volts[:rows], np.array(stops)))
+
+
+def noise(seed, memory=0.0):
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], np.random.default_rng(seed).normal(0, 1e-3, 4000))
+
+
+@pytest.mark.parametrize("reversible_v", [2e-4 * SINCE_STOP, -0.015 * np.expm1(-SINCE_STOP / 20)])
+@pytest.mark.parametrize("logged_stops", [STOPS, ()])
+@pytest.mark.parametrize("rate", [0.0, 10e-6])
+def test_recoveries_do_not_count_as_ageing(reversible_v, logged_stops, rate):
+    fade = fade_of(0.7 - rate * HOURS - reversible_v + noise(0), logged_stops)
+    assert fade.loss_v_per_h.value == pytest.approx(rate, abs=1e-6)
+    assert fade.separated and fade.recoveries == 3
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.99, 0.997])
+def test_the_interval_holds_the_rate_under_wandering_noise(memory):
+    rates = [fade_of(0.7 - 10e-6 * HOURS + noise(seed, memory)).loss_v_per_h for seed in range(150)]
+    assert 0.85 <= np.mean([rate.low < 10e-6 < rate.high for rate in rates]) <= 0.98
+
+
+def test_the_time_left_follows_the_line():
+    fade = fade_of(0.7 - 50e-6 * HOURS + noise(1))
+    left = hours_left(fade, 400.0, 0.63)
+    assert left.low < 1000 < left.high and left.value == pytest.approx(1000, rel=0.02)
+    assert hours_left(fade, 400.0, 0.69) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(("rate", "rows"), [(500e-6, 200), (0.0, None), (5e-6, None)])
+def test_no_lifetime_is_given_from_too_little(rate, rows):
+    fade = fade_of(0.7 - rate * HOURS + noise(2), rows=rows)
+    assert "too short" in hours_left(fade, HOURS[:rows][-1], 0.63)
