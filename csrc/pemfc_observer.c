@@ -237,8 +237,10 @@ PEMFC_API void pemfc_observer_read(const pemfc_observer_model *m, const float *s
     const float log_activity = state[OBSERVER_ACTIVITY];
     const float scale = settings[PEMFC_OBSERVER_OHMIC_SCALE];
     const float added = scale * state[OBSERVER_RESISTANCE];
-    /* No amount of data averages out the errors of the fit: its baseline, and the size of each loss. */
-    const float baseline_v = (0.15f * settings[PEMFC_OBSERVER_RESIDUAL_V]) +
+    /* No amount of data averages out the errors of the fit: its baseline, and the size and shape of each
+     * loss. */
+    const float shift_v = observer_expected_shift(state, tafel, ohmic);
+    const float baseline_v = ((0.15f * settings[PEMFC_OBSERVER_RESIDUAL_V]) + (0.04f * pemfc_abs(shift_v))) +
                              (state[OBSERVER_UNTRAINED] * settings[PEMFC_OBSERVER_UNTRAINED_V]);
     const float activity_reach =
         z_90 * pemfc_sqrt(pemfc_kalman_state_variance(state, OBSERVER_ACTIVITY) +
@@ -251,7 +253,7 @@ PEMFC_API void pemfc_observer_read(const pemfc_observer_model *m, const float *s
     const float voltage_reach =
         z_90 * pemfc_sqrt(pemfc_kalman_variance(state, reference) +
                           observer_square(0.5f * settings[PEMFC_OBSERVER_RESIDUAL_V]));
-    const float voltage = settings[PEMFC_OBSERVER_REFERENCE_V] + observer_expected_shift(state, tafel, ohmic);
+    const float voltage = settings[PEMFC_OBSERVER_REFERENCE_V] + shift_v;
     health->activity = pemfc_exp(log_activity);
     health->activity_low = pemfc_exp(log_activity - activity_reach);
     health->activity_high = pemfc_exp(log_activity + activity_reach);

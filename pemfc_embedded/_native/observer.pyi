@@ -10,7 +10,7 @@ class Core:
     def read(self) -> tuple[Any, ...]:
         """The fields of pemfc_health."""
 
-    def step(self, u: NDArray[np.float32], voltage: float, elapsed_s: float) -> int: ...
+    def step(self, u: list[float], voltage: float, elapsed_s: float) -> int: ...
     def run(
         self, rows: NDArray[np.float32], voltage: NDArray[np.float32], elapsed_s: NDArray[np.float32]
     ) -> tuple[NDArray[np.float32], NDArray[np.uint32], NDArray[np.float32], NDArray[np.bool_]]:

@@ -48,6 +48,9 @@ cdef extern from * nogil:
     uint32_t pemfc_persist_load(
         const uint32_t *id, float *state, uint32_t n_floats, const uint8_t *bytes, uint32_t n_bytes)
 
+cdef enum:
+    MAX_INPUTS = 255
+
 
 cdef class Core:
     """One observer's state. Short calls hold the GIL throughout, which makes each of them atomic."""
@@ -82,11 +85,15 @@ cdef class Core:
             h.activity, h.activity_low, h.activity_high, h.resistance, h.resistance_low, h.resistance_high,
             h.reference_voltage, h.reference_voltage_low, h.reference_voltage_high, h.separable != 0)
 
-    def step(self, const float[::1] u, float voltage, float elapsed_s):
+    def step(self, list u, float voltage, float elapsed_s):
+        cdef float[MAX_INPUTS] row
         cdef pemfc_observation seen
-        if u.shape[0] != self.fields.guard.n_inputs:
+        cdef Py_ssize_t i
+        if len(u) != self.fields.guard.n_inputs or len(u) > MAX_INPUTS:
             raise ValueError("the row does not have the observer's shape")
-        return pemfc_observer_step(self.fields, self.idle_state(), &u[0], voltage, elapsed_s, &seen)
+        for i in range(len(u)):
+            row[i] = u[i]
+        return pemfc_observer_step(self.fields, self.idle_state(), row, voltage, elapsed_s, &seen)
 
     def run(self, const float[:, ::1] rows, const float[::1] voltage, const float[::1] elapsed_s):
         cdef Py_ssize_t i, n = rows.shape[0]

@@ -155,8 +155,8 @@ def _notes(recorder: Recorder, fade: Fade | None, left: Interval | str) -> list[
         )
     if (untrained := recorder.flags["INPUT_UNTRAINED"] / recorder.rows) > MOSTLY_UNTRAINED:
         notes.append(
-            f"In {untrained:.0%} of the rows an input is outside the model's trained range, where an error of "
-            "the model can pass for ageing."
+            f"In {untrained:.0%} of the rows an input is outside the model's trained range, where an error "
+            "of the model can pass for ageing."
         )
     if fade and fade.separated:
         notes.append(f"The recoveries after stops ({fade.recoveries}) are taken out of the fade rate.")

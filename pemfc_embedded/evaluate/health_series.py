@@ -65,7 +65,7 @@ class Recorder:
         self.observer = observer
         self.rows, self.flags = 0, Counter[str]()
         self._stride, self._last_s, self._shift_s = 1, np.nan, 0.0
-        self._totals = {"hours_under_load": 0.0, "used": 0.0, "volts": 0.0}
+        self._totals = {"seconds": 0.0, "used": 0.0, "volts": 0.0}
         self._kept: list[dict[str, np.ndarray]] = []
         self._newest: dict[str, np.ndarray] = {}
         self._stop_hours: list[Float64] = []
@@ -73,20 +73,20 @@ class Recorder:
     def add(self, stretch: Stretch) -> None:
         observer = self.observer
         if stretch.time_s[0] + self._shift_s < self._last_s:  # the clock began again, after a stop
-            self._shift_s = self._last_s + observer.stop_s - stretch.time_s[0]
+            self._shift_s = self._last_s + observer.stop_s + observer.period_s - stretch.time_s[0]
         time_s = stretch.time_s + self._shift_s
         elapsed_s = np.diff(time_s, prepend=self._last_s if self.rows else time_s[0] - observer.period_s)
         seen = observer.replay(stretch.signals, stretch.signals["voltage"], elapsed_s)
         used = ~np.isnan(seen.corrected_voltage)
         loaded = ~(stretch.signals["current"] <= observer.idle_current) & (elapsed_s < observer.stop_s)
         sums = {
-            "hours_under_load": elapsed_s * loaded / 3600,
+            "seconds": elapsed_s * loaded,
             "used": used,
             "volts": np.where(used, seen.corrected_voltage, 0.0),
         }
         sums = {name: self._totals[name] + np.cumsum(values, dtype=float) for name, values in sums.items()}
         self._totals = {name: values[-1] for name, values in sums.items()}
-        self._stop_hours.append(sums["hours_under_load"][seen.resumed])
+        self._stop_hours.append((sums["seconds"] - elapsed_s * loaded)[seen.resumed] / 3600)
         for bits, rows in enumerate(np.bincount(seen.statuses)):
             self.flags.update({str(flag): int(rows) for flag in Status(bits)} if rows else {})
 
@@ -104,7 +104,8 @@ class Recorder:
         del columns["row"]
         used, volts = (np.diff(columns.pop(name), prepend=0.0) for name in ("used", "volts"))
         cells, some = self.observer.model.cells, used > 0
-        hours = columns["hours_under_load"]
+        hours = columns.pop("seconds") / 3600
+        columns["hours_under_load"] = hours.round(6)
         middle_h = hours - np.diff(hours, prepend=0.0) * (1 - 1 / self._stride) / 2
         history = History(
             middle_h[some], used[some], volts[some] / used[some] / cells, np.concatenate(self._stop_hours)

@@ -107,7 +107,7 @@ class Observer:
 
     @property
     def health(self) -> Health:
-        return Health(*self._core.read())
+        return Health._make(self._core.read())
 
     @property
     def status(self) -> Status:
@@ -116,11 +116,16 @@ class Observer:
 
     def step(self, u: ArrayLike, voltage: float | None, elapsed_s: float | None = None) -> Health:
         """Take in one sample, `elapsed_s` after the last; by default, one period."""
-        row = as_float32(input_array(u, self.model.inputs, 1))
-        volts = voltage if isinstance(voltage, float) else measured_voltages(np.ravel([voltage]), 1).item()
-        seconds = self.period_s if elapsed_s is None else self._elapsed(elapsed_s, 1).item()
-        self._status = self._core.step(row, volts, seconds)
-        return self.health
+        if not (type(u) is np.ndarray and u.shape == self._reference.shape and u.dtype.kind == "f"):
+            u = input_array(u, self.model.inputs, 1)
+        if not isinstance(voltage, (float, np.float32)):
+            voltage = measured_voltages(np.ravel(voltage), 1).item()  # type: ignore[arg-type]
+        if elapsed_s is None:
+            elapsed_s = self.period_s
+        elif not (isinstance(elapsed_s, float) and elapsed_s >= 0):
+            elapsed_s = self._elapsed(elapsed_s, 1).item()
+        self._status = self._core.step(u.tolist(), voltage, elapsed_s)
+        return Health._make(self._core.read())
 
     def run(self, U: ArrayLike, voltage: ArrayLike, elapsed_s: ArrayLike | None = None) -> Health:
         """Step over every row, in C."""

@@ -77,7 +77,7 @@ def test_mistakes_name_their_cause(pemfc, files, fresh_model, aged, tmp_path):
     untimed = aged.config | {"signals": {k: v for k, v in aged.config["signals"].items() if k != "time"}}
     with pytest.raises(pe.PemfcError, match="Map time"):
         pe.assess_health(fresh_model, aged.log, untimed)
-    with pytest.raises(pe.PemfcError, match="all are idle|None of"):
+    with pytest.raises(pe.PemfcError, match="None of the 500 rows"):
         pe.assess_health(fresh_model, aged.log[:500].assign(current=0.0, voltage=38.0))
 
 

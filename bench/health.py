@@ -1,0 +1,157 @@
+"""The health observer and the fleet: accuracy on stacks with known ageing, cost, memory and scaling."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+from ageing_stacks import EQUATIONS, aged_stacks
+from timing import best_seconds, format_seconds, machine
+
+import pemfc_embedded as pe
+from pemfc_embedded.cli.options import INPUT_FOLDER
+from pemfc_embedded.cli.output import print_table
+from pemfc_embedded.logs import write_table
+from pemfc_embedded.simulate.scenarios import simulate, write_simulated
+
+RUNS = 50
+PARTS = ("accuracy", "measured", "cost", "memory", "fleet")
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+"""A small parent, since a child's peak starts at the size of the process that forked it."""
+
+
+def accuracy(data: Path, folder: Path) -> None:
+    rows = []
+    for equations in EQUATIONS:
+        found: dict[str, list[tuple[float, ...]]] = {
+            "activity": [],
+            "resistance": [],
+            "resistance, metered": [],
+        }
+        for stack in aged_stacks(equations, range(RUNS)):
+            model, log = pe.fit(stack.fresh_log, stack.config, kind="physics"), stack.log
+            plain, metered = pe.Observer(model), pe.Observer(model, fresh_ohm_cm2=stack.fresh_ohm_cm2)
+            for observer in (plain, metered):
+                observer.run(log, log["voltage"], np.diff(log["time"], prepend=0.0))
+            found["activity"].append((stack.activity, *plain.health[0:3]))
+            found["resistance"].append((stack.resistance, *plain.health[3:6]))
+            found["resistance, metered"].append((stack.resistance, *metered.health[3:6]))
+        for name, runs in found.items():
+            truth, value, low, high = np.transpose(runs)
+            errors, held = abs(value - truth), (low < truth) & (truth < high)
+            figures = (np.median(errors), errors.max(), np.median(high - low) / 2)
+            rows.append((equations, name, (errors <= 0.05).sum(), held.sum(), *(f"{x:.3f}" for x in figures)))
+    header = [
+        "equations",
+        "ratio",
+        "within 0.05",
+        "in the interval",
+        "median error",
+        "worst",
+        "half interval",
+    ]
+    print_table(f"Of {RUNS} simulated stacks, after 200 h", header, rows)
+
+
+def measured(data: Path, folder: Path) -> None:
+    config = data / "ageing" / "stack.toml"
+    log = pe.read_log(data / "ageing" / "log.csv", config)
+    found = pe.assess_health(pe.fit(log[: len(log) // 10], config, kind="physics"), log)
+    trend, followed = log["voltage"].rolling(120, center=True).mean(), found.series["reference_voltage"]
+    rows = [
+        ("correlation with the hourly mean voltage", trend.corr(followed)),
+        ("RMS distance from it, mV per cell", 1e3 * np.sqrt(((followed - trend) ** 2).mean()) / found.cells),
+        ("rows reported as separable", found.series["separable"].sum()),
+    ]
+    print_table("Measured, at constant current (FCLAB)", ["", ""], rows)
+    print_table("", *found.table())
+
+
+def cost(data: Path, folder: Path) -> None:
+    run = simulate("ageing")
+    model = pe.fit(run.log[:2400], run.config, kind="physics")
+    plain, target = (pe.bench(model, "cortex-m4", observer=observer).target for observer in (False, True))
+    rows = [
+        (name, target.instructions[name].median, target.instructions[name].worst)
+        for name in ("observe", "read health")
+    ]
+    print_table("Instructions on Cortex-M4F (not cycles)", ["call", "median", "worst"], rows)
+    inputs, volts = run.log[list(model.inputs)].to_numpy(np.float32).copy(), run.log["voltage"].to_numpy()
+    observer, row = pe.Observer(model), inputs[0]
+    seconds = best_seconds(
+        {"step": lambda: observer.step(row, 27.0), "run": lambda: observer.run(inputs, volts)}
+    )
+    rows = [
+        ("added flash, bytes", target.flash_bytes - plain.flash_bytes),
+        ("added state, bytes", target.state_bytes - plain.state_bytes),
+        ("Observer.step", format_seconds(seconds["step"])),
+        ("Observer.run, per row", format_seconds(seconds["run"] / len(inputs))),
+    ]
+    print_table("Size, and time on this machine", ["", ""], rows)
+
+
+def memory(data: Path, folder: Path) -> None:
+    run, rows = simulate("drive-cycle", rows=100_000), []
+    pe.save(pe.fit(run.log, run.config, kind="physics"), folder / "model.pemfc")
+    write_table(run.log[list(run.config["signals"])].drop(columns="time"), folder / "log.csv")
+    header, *lines = (folder / "log.csv").read_text().splitlines(keepends=True)
+    for repeats in (10, 100):
+        with (folder / "log.csv").open("w") as file:
+            file.write(f"time,{header}")
+            for start in range(0, repeats * len(lines), len(lines)):
+                file.write("".join([f"{second},{line}" for second, line in enumerate(lines, start)]))
+        command = [
+            sys.executable,
+            "-m",
+            "pemfc_embedded",
+            "health",
+            "model.pemfc",
+            "log.csv",
+            "-o",
+            "health.csv",
+        ]
+        started = time.perf_counter()
+        peak_kib = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command], cwd=folder)
+        rows.append(
+            (repeats * len(lines), format_seconds(time.perf_counter() - started), int(peak_kib) // 1024)
+        )
+    print_table("pemfc health on a CSV file of ten columns", ["rows", "time", "peak MiB"], rows)
+
+
+def fleet(data: Path, folder: Path) -> None:
+    for number in range(8):
+        write_simulated(
+            simulate("ageing", seed=number, stack=number), folder / "in" / str(number) / "log.csv"
+        )
+    seconds = {}
+    for processes in (1, 2):
+        started = time.perf_counter()
+        table = pe.assess_fleet(
+            folder / "in", folder / "in/0/stack.toml", folder / f"out{processes}", processes=processes
+        )
+        seconds[processes] = time.perf_counter() - started
+        if (table["status"] != "assessed").any():
+            raise click.ClickException(table["notes"].iloc[-1])
+    rows = [(n, format_seconds(time_s), seconds[1] / time_s) for n, time_s in seconds.items()]
+    print_table("A fleet of eight stacks, 24,000 rows each", ["processes", "time", "speed-up"], rows)
+
+
+@click.command(help=__doc__)
+@click.option("--data", type=INPUT_FOLDER, required=True, help="The folder of reference data.")
+@click.argument("parts", type=click.Choice(PARTS), nargs=-1)
+def main(data: Path, parts: tuple[str, ...]) -> None:
+    click.echo(machine())
+    for part in parts or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            globals()[part](data, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
