@@ -1,13 +1,17 @@
 """The model file: a ZIP of manifest.json and .npy arrays, with no pickle."""
 
 import dataclasses
+import functools
 import hashlib
 import io
 import json
+import math
+import os
 import types
 import typing
 import zipfile
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,15 +22,23 @@ from pemfc_embedded.models.base import Model, require
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
-MAX_UNPACKED_BYTES = 64 * 2**20
+MAX_BYTES = 64 * 2**20
+"""Of the file, and of its members once unpacked."""
+MAX_MANIFEST_BYTES = 4 * 2**20
+MAX_MEMBERS = 10_000
 KINDS = ("physics", "hybrid", "paper", "controller", "committee")
 """Kind `name` is the class `NameModel` in `models/name.py`."""
+
+_JSON_TYPES: dict[Any, tuple[type, ...]] = {tuple: (list,), float: (int, float), int: (int, bool)}
+_type_hints = functools.cache(typing.get_type_hints)
 
 
 def save(model: Model, path: PathLike) -> None:
     """Write a model atomically. The same model gives the same bytes."""
+    members = _members(model)
+    _check_size({name: len(content) for name, content in members.items()})
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in _members(model).items():
+        for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
@@ -37,9 +49,15 @@ def content_id(model: Model) -> str:
 
 def load(path: PathLike) -> Any:
     """Read a model of any kind, checked well enough to hand to C."""
+    if not isinstance(path, str | os.PathLike):
+        raise PemfcError(f"Expected the path of a model file, not {type(path).__name__}.")
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _read(archive)
+        if Path(path).stat().st_size > MAX_BYTES or not Path(path).is_file():
+            raise PemfcError(
+                f"It is not a file of at most {MAX_BYTES >> 20} MiB. Give a model from `pemfc fit`."
+            )
+        with zipfile.ZipFile(path) as archive, np.errstate(all="ignore"):
+            return _read(_unpack(archive))
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise PemfcError(
             f"Cannot read {path}: {error.strerror}. Give a model file from `pemfc fit`."
@@ -48,7 +66,7 @@ def load(path: PathLike) -> Any:
         raise PemfcError(f"{path}: {error}") from error
     except Exception as error:  # zipfile, zlib, json and NumPy each fail in several ways of their own
         raise PemfcError(
-            f"{path} is damaged or is not a model file ({error}). Restore it, or fit the model again."
+            f"{path} is damaged or is not a model file ({error!s:.200}). Restore it, or fit the model again."
         ) from error
 
 
@@ -79,40 +97,73 @@ def _encode(value: Any, place: str, arrays: dict[str, bytes]) -> object:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _read(archive: zipfile.ZipFile) -> Any:
-    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise PemfcError(f"It unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB, the limit for a model.")
-    manifest = json.loads(archive.read(MANIFEST))
+def _check_size(sizes: dict[str, int]) -> None:
+    if sum(sizes.values()) > MAX_BYTES or sizes[MANIFEST] > MAX_MANIFEST_BYTES or len(sizes) > MAX_MEMBERS:
+        raise PemfcError(
+            f"The model is past the limits: {MAX_BYTES >> 20} MiB in all, {MAX_MANIFEST_BYTES >> 20} MiB of "
+            f"manifest and {MAX_MEMBERS} arrays. Fit a smaller one."
+        )
+
+
+def _unpack(archive: zipfile.ZipFile) -> dict[str, bytes]:
+    """No member is inflated past the size that it declares."""
+    entries = {entry.filename: entry for entry in archive.infolist()}
+    _check_size({name: entry.file_size for name, entry in entries.items()})
+    members = {}
+    for name, entry in entries.items():
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} is compressed in an unknown way")
+        with archive.open(entry) as member:
+            members[name] = member.read(entry.file_size)
+    return members
+
+
+def _read(members: dict[str, bytes]) -> Any:
+    manifest = json.loads(members[MANIFEST])
     if manifest["format"] != FORMAT_VERSION or manifest["kind"] not in KINDS:
         raise PemfcError(
-            f"It holds a {manifest['kind']!r} model in format {manifest['format']}, and this release reads "
-            f"format {FORMAT_VERSION}. Upgrade pemfc-embedded."
+            f"It holds a {manifest['kind']!r:.40} model in format {manifest['format']!r:.20}, and this "
+            f"release reads format {FORMAT_VERSION}. Upgrade pemfc-embedded."
         )
     if manifest["sha256"] != _checksum(manifest["model"]):
         raise ValueError("the manifest fails its checksum")
+    json.dumps(manifest, allow_nan=False, ensure_ascii=False).encode()  # refuses NaN and broken Unicode
     module = import_module(f"pemfc_embedded.models.{manifest['kind']}")
-    return _decode(manifest["model"], getattr(module, f"{manifest['kind'].title()}Model"), archive)
+    return _decode(manifest["model"], getattr(module, f"{manifest['kind'].title()}Model"), members)
 
 
-def _decode(value: Any, hint: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(value: Any, hint: Any, members: dict[str, bytes]) -> Any:
     """Rebuild a value of the annotated type; each dataclass then checks its own fields."""
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):  # only `T | None` occurs
-        return None if value is None else _decode(value, arguments[0], archive)
+        return None if value is None else _decode(value, arguments[0], members)
     if origin is np.ndarray or getattr(origin, "__name__", "") == "NDArray":
-        content = archive.read(value["file"])
+        content = members.pop(value["file"])  # so that one large array cannot be claimed many times
         if hashlib.sha256(content).hexdigest() != value["sha256"]:
             raise ValueError(f"{value['file']} fails its checksum")
-        return np.load(io.BytesIO(content), allow_pickle=False)
+        return _array(content)
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
-        hints = typing.get_type_hints(origin)
-        return origin(**{name: _decode(item, hints[name], archive) for name, item in value.items()})
-    if origin is tuple:
-        return tuple(_decode(item, arguments[0], archive) for item in value)
+        hints = _type_hints(origin)
+        return origin(**{name: _decode(item, hints[name], members) for name, item in value.items()})
     if origin is typing.Literal:
-        require(value in arguments, f"{value!r} is not one of {arguments}")
-    else:
-        require(
-            isinstance(value, int | float if origin is float else origin), f"{value!r} has the wrong type"
-        )
+        require(value in arguments, f"{value!r:.40} is not one of {arguments}")
+    elif origin not in (Any, object):
+        require(type(value) in _JSON_TYPES.get(origin, (origin,)), f"{value!r:.40} has the wrong type")
+    if origin is tuple:
+        return tuple(_decode(item, arguments[0], members) for item in value)
+    if origin is dict and arguments[1:] in ((int,), (float,), (str,)):
+        return {key: _decode(item, arguments[1], members) for key, item in value.items()}
+    if origin in (int, float):
+        require(isinstance(value, float) or abs(value) < 2**63, "a whole number is too large")
     return value
+
+
+def _array(content: bytes) -> np.ndarray:
+    """The header is believed only as far as the bytes behind it bear it out."""
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    declared_bytes = math.prod(shape) * dtype.itemsize
+    is_whole = declared_bytes == len(content) - stream.tell() and max(shape, default=0) <= MAX_BYTES
+    require(dtype.kind in "fiub" and is_whole, "an array's header does not match its content")
+    return np.load(io.BytesIO(content), allow_pickle=False)

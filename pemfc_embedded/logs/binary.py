@@ -67,7 +67,7 @@ def open_workbook(path: Path, options: LogOptions, wanted: Sequence[Column]) -> 
     named = [column for column in wanted if isinstance(column, str)]
     found: list[tuple[int, int, str, Layout]] = []
     for title in titles:
-        sheet = workbook.get_sheet_by_name(title)
+        sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
         with suppress(*[PemfcError] * (len(titles) > 1)):  # a sheet of notes or charts
             head = [_as_text(row) for row in sheet.to_python(nrows=HEAD_ROWS)]
             layout = find_layout(head, wanted, options.decimal)
@@ -84,7 +84,9 @@ def open_workbook(path: Path, options: LogOptions, wanted: Sequence[Column]) -> 
     _, _, title, layout = max(found, key=lambda candidate: candidate[:2])
 
     def load(indices: Sequence[int]) -> Iterator[list[np.ndarray]]:
-        rows: list[Any] = workbook.get_sheet_by_name(title).to_python()[layout.first_row :]
+        rows: list[Any] = workbook.get_sheet_by_name(title, load_merged_cells=False).to_python()[
+            layout.first_row :
+        ]
         rows = [row for row in rows if isinstance(row[0], float) or layout.holds_data(_as_text(row))]
         yield layout.columns(rows, indices)
 

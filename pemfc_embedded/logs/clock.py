@@ -13,6 +13,10 @@ from pemfc_embedded.models.base import Float64
 
 DAY_S = 86_400.0
 _CLOCK = re.compile(r"(\d+ days?,? )?\d{1,6}:\d\d:\d\d([.,]\d+)?")
+_DATE_AND_CLOCK = re.compile(
+    r"(\d\d?(?P<mark>[./-])\d\d?[./-](?P<year>\d\d|\d{4})(?P<space>[ ,T]+))?"
+    r"\d\d?:\d\d(?P<seconds>:\d\d(\.\d+)?)?(?P<half> [AP]M)?"
+)
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d")
 
 
@@ -79,14 +83,18 @@ def _elapsed(values: np.ndarray, date_format: str | None) -> Float64:
 def _patterns(example: str) -> list[str]:
     if _ISO_DATE.match(example) and not example.upper().endswith("M"):
         return ["ISO8601"]
-    if short := re.fullmatch(r"\d\d?([./-])\d\d?\1\d\d (\d\d?:\d\d:\d\d)(\.\d+)?", example):
-        return [f"{order} %H:%M:%S".replace("/", short[1]) for order in ("%d/%m/%y", "%m/%d/%y")]
-    if re.fullmatch(r"\d\d?:\d\d:\d\d(\.\d+)? ?[AP]M", example):
-        return ["%I:%M:%S %p"]
-    orders = [True] if re.match(r"\d\d?\.\d\d?\.", example) else [True, False]
+    parts = _DATE_AND_CLOCK.fullmatch(example)
+    if parts:
+        clock = "%H:%M" + ":%S" * bool(parts["seconds"])
+        clock = clock.replace("%H", "%I") + " %p" if parts["half"] else clock
+        if not parts["year"]:
+            return [clock]
+        year = "%Y" if len(parts["year"]) == 4 else "%y"
+        orders = [("%d", "%m")] if parts["mark"] == "." else [("%d", "%m"), ("%m", "%d")]
+        return [parts["mark"].join((*order, year)) + parts["space"] + clock for order in orders]
     with warnings.catch_warnings(action="ignore"):  # that the example allows only one order
-        guesses = {guess_datetime_format(example, dayfirst=order) for order in orders}
-    return sorted(guess.replace(".%f", "") for guess in guesses if guess and not guess.startswith("%Y-%d"))
+        guesses = {guess_datetime_format(example, dayfirst=order) for order in (True, False)}
+    return sorted(guess.replace(".%f", "") for guess in guesses if guess and not re.match("%Y.?%d", guess))
 
 
 def _read(text: pd.Series, pattern: str) -> Float64:

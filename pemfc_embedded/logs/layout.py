@@ -171,12 +171,12 @@ def _find_header(
             candidates = len(labelled)
             if streak == STREAK_ROWS:
                 break
-        elif (present or not values) and 2 * len(row) > width:
+        elif (present or not values) and len(row) >= max(width / 2, min(width, 2)):
             labelled.append(number)
             streak = 0
     if not values:
         full = [number for number in labelled if len(rows[number]) >= width]
-        return full[0], full[0] + 1
+        return (full[0], full[0] + 1) if full else (None, 0)
 
     def merit(number: int) -> tuple[int, bool, int, int]:
         labels = _labels(rows[number])
@@ -193,11 +193,10 @@ def _find_header(
     best = max(labelled[:100] + labelled[100:][-20:], key=merit)
     header = next(number for number in labelled if rows[number] == rows[best])
     start = next(number for number in data if number > header)
-    # In a hand-typed table, a first row may have words where the others have numbers.
-    if 0 not in values:
-        between = (n for n in range(header + 1, start) if any(map(cells.is_value, rows[n])))
-        start = next((n for n in between if not _is_units_row(rows[n])), start)
-    return header, start
+    # The first rows may have words, such as `ERR`, where the others have numbers.
+    telling = slice(1 if 0 in values else None)
+    between = (n for n in range(header + 1, start) if any(map(cells.is_value, rows[n][telling])))
+    return header, next((n for n in between if not _is_units_row(rows[n])), start)
 
 
 def _is_units_row(row: Row) -> bool:

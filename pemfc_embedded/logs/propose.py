@@ -136,7 +136,8 @@ def _match(signal: str, ranked: Sequence[tuple[int, ColumnSummary]], found: Surv
     if not ranked:
         return Match(None, None, "no column's name or unit says that it is this")
     best = ranked[0][1]
-    if len(ranked) > 1 and ranked[1][0] == ranked[0][0]:
+    tied = (found.sample[column.position - 1] for rank, column in ranked if rank == ranked[0][0])
+    if not all(np.array_equal(values, found.sample[best.position - 1], equal_nan=True) for values in tied):
         return Match(None, None, "several columns fit", names)
     is_unique = sum(column.name == best.name for column in found.columns) == 1
     column = best.name if is_unique else best.position

@@ -89,7 +89,9 @@ def _find_separator(lines: list[str]) -> str:
 def _split_head(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     """The rows, and the line on which each starts."""
     # A banner may hold a lone quote, which must not swallow the table.
-    lines = [line.replace('"', "") if COMMENT.match(line) and line.count('"') % 2 else line for line in lines]
+    unpaired = {number for number, line in enumerate(lines) if line.count('"') % 2}
+    lone = {n for n in unpaired if COMMENT.match(lines[n]) or len(unpaired & {*range(n - 20, n + 21)}) == 1}
+    lines = [line.replace('"', "") if number in lone else line for number, line in enumerate(lines)]
     reader = _csv_rows(lines, separator)
     rows, starts = [], [0]
     for row in reader:
