@@ -7,7 +7,7 @@ from pathlib import Path
 from pemfc_embedded import __version__
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.export.c_files import c_files
-from pemfc_embedded.export.family import Options, family_of
+from pemfc_embedded.export.family import Family, Options, family_of
 from pemfc_embedded.export.folder import install, write_files
 from pemfc_embedded.export.result import Exported
 from pemfc_embedded.export.targets import HOST
@@ -37,13 +37,25 @@ def export_c(
             )
         else:
             write_files(draft, files)
-            verification = compare(family, family.exercise(), draft, "host")
-            check = verification.summary
-            if not verification.passed:
-                raise PemfcError(f"Nothing was written. {check} Name another compiler in CC.")
+            check = _check(family, draft)
     options = dataclasses.asdict(family.options) | {"name": family.name}
     record = {"version": __version__, "model_id": content_id(model), "options": options}
     written, notes = install(Path(folder), family.name, files, record)
     return Exported(
         Path(folder), "c", family.name, content_id(model), not missing, check, tuple(written), tuple(notes)
+    )
+
+
+def _check(family: Family, draft: Path) -> str:
+    batches = family.exercise()
+    try:
+        verification = compare(family, batches, draft, "host")
+        if verification.passed:
+            return verification.summary
+        problem = verification.summary
+    except PemfcError as error:
+        problem = str(error)
+    raise PemfcError(
+        f"Nothing was written, as the check with {HOST.compiler()[0]} failed. Name gcc or clang for this "
+        f"machine, not a cross compiler, in CC. {problem}"
     )

@@ -1,7 +1,6 @@
 """The processors that an export is built for, and the tools that each needs."""
 
 import os
-import shlex
 import shutil
 from dataclasses import dataclass
 
@@ -20,7 +19,7 @@ class Target:
     def compiler(self) -> list[str]:
         if self.emulator:
             return [f"{self.tool_prefix}gcc"]
-        return shlex.split(os.environ.get("CC", "")) or [next(filter(shutil.which, ("gcc", "clang")), "cc")]
+        return os.environ.get("CC", "").split() or [next(filter(shutil.which, ("gcc", "clang")), "cc")]
 
     def missing_tools(self) -> list[str]:
         return [tool for tool in (self.compiler()[0], *self.emulator[:1]) if shutil.which(tool) is None]

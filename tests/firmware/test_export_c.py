@@ -103,6 +103,12 @@ def test_without_a_compiler_the_export_says_that_it_is_unchecked(model_path, pem
     assert "not timed" in pemfc("bench", model_path("physics")).output
 
 
+def test_a_cross_compiler_in_cc_is_named_as_the_cause(model_path, pemfc, tmp_path, monkeypatch, need_tools):
+    need_tools("arm-none-eabi-gcc")
+    monkeypatch.setenv("CC", "arm-none-eabi-gcc")
+    assert "not a cross compiler" in pemfc("export", model_path("physics"), "-o", tmp_path, status=2).output
+
+
 def test_an_export_that_differs_from_the_bindings_is_not_written(fitted, tmp_path, monkeypatch, need_tools):
     need_tools("gcc")
     files_of = c_export.c_files
