@@ -20,7 +20,7 @@ from pemfc_embedded.runtime.reservoirs import ReservoirBank
 from pemfc_embedded.simulate.scenarios import simulate
 from pemfc_embedded.train.reservoir import random_reservoir
 
-N_ROWS, N_UNROLLED = 2000, 50
+N_ROWS, N_UNROLLED = 1000, 50
 RESERVOIRS = [random_reservoir(i, 100, 2, 10, leak=leak) for i, leak in enumerate((0.1, 0.5, 0.9))]
 READOUT = np.random.default_rng(0).normal(0, 0.1, 300).astype(np.float32)
 INPUTS = np.random.default_rng(1).uniform(-1, 1, (N_ROWS, 2)).astype(np.float32)
@@ -151,9 +151,9 @@ def bare_reservoirs(peer: tuple[str, Call, int]) -> None:
     )
 
 
-def stepper(model: object, inputs: np.ndarray, voltage: np.ndarray) -> Call:
-    """Steps through a log with its voltage, as a user's loop does; the loop's own time counts."""
-    estimator, samples = pe.Estimator(model), list(zip(inputs, voltage.tolist(), strict=True))
+def stepper(model: object, inputs: np.ndarray, voltage: np.ndarray, n_steps: int) -> Call:
+    """A user's loop over the start of a log, with a warm estimator. The loop's own time counts."""
+    estimator, samples = pe.Estimator(model), list(zip(inputs, voltage.tolist(), strict=True))[:n_steps]
     estimator.run(inputs, voltage)
 
     def call() -> None:
@@ -183,7 +183,7 @@ def main() -> None:
     estimators = {kind: pe.Estimator(model) for kind, model in models.items()}
     runs = [(kind, lambda e=e: e.run(inputs, voltage), N_ROWS) for kind, e in estimators.items()]
     compare("Whole estimators against bare reservoirs, per sample of run", [*runs, onnx_sequence])
-    steps = [(kind, stepper(model, inputs, voltage), N_ROWS) for kind, model in models.items()]
+    steps = [(kind, stepper(model, inputs, voltage, N_ROWS), N_ROWS) for kind, model in models.items()]
     compare("Whole estimators against bare reservoirs, per step from Python", [*steps, onnx_step])
 
     hybrid, plans = (
@@ -206,7 +206,7 @@ def main() -> None:
     feeds = {
         i.name: np.ones(i.type.tensor_type.shape.dim[0].dim_value, np.float32) for i in exported.graph.input
     }
-    ours = ("ours", stepper(paper, inputs[:150], voltage[:150]), 150)
+    ours = ("ours", stepper(paper, inputs, voltage, 20), 20)
     compare("A prediction of the paper's model", [ours, ("onnxruntime", bound_call(exported, feeds)[0], 1)])
 
 

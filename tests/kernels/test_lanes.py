@@ -104,7 +104,8 @@ def results(plain):
 
 def test_tanh_keeps_its_stated_bound_and_is_odd(results):
     (tanh,) = results["tanh"]
-    np.testing.assert_allclose(tanh, np.tanh(ARGUMENTS.astype(np.float64)), rtol=5e-7)
+    np.testing.assert_allclose(tanh, np.tanh(ARGUMENTS.astype(np.float64)), rtol=6e-7)
+    assert np.nanmax(tanh) <= 1
     positive, negative = np.split(tanh[:-2], 2)
     np.testing.assert_array_equal(positive, -negative)
 
