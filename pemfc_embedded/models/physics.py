@@ -47,6 +47,10 @@ class PhysicsModel:
     """The median of each input."""
     reference: Float32
     """The inputs at a usual load: the condition at which health is stated."""
+    ohmic_ohm_cm2: float
+    """The ohmic loss over the current density, averaged over the log."""
+    transport_ohm_cm2: float
+    """The same for the concentration loss."""
     ohmic_uncertainty: float
     """The deviation of the logarithm of the whole ohmic loss, which is better known than its parts."""
     residual_v: float
@@ -65,7 +69,8 @@ class PhysicsModel:
         require(self.cells > 0 and self.area_cm2 > 0, "its stack has no size")
         require(self.period_s is None or 0 < self.period_s < np.inf, "its period is not positive")
         require(0 < self.residual_v < np.inf and self.voltage_step_v >= 0, "its residual is not positive")
-        require(0 <= self.ohmic_uncertainty < 1e3, "its ohmic uncertainty is out of range")
+        resistances = (self.ohmic_ohm_cm2, self.transport_ohm_cm2, self.ohmic_uncertainty)
+        require(all(0 < x < 1e9 for x in resistances), "a resistance is out of range")
         for name, value in self.constants.items():
             require(name in SIGNALS and isinstance(value, int | float), f"{name} is not a constant signal")
         require([p.name for p in self.parameters] == list(stack.PRIORS), "it has the wrong parameters")

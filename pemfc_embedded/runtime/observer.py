@@ -22,7 +22,6 @@ IDLE_SHARE = 0.03
 """Of the usual load. Near open circuit the voltage says little about either cause."""
 TAFEL_FORM_DOUBT, OHMIC_FORM_DOUBT = 0.08, 0.15
 """Relative errors that the fit cannot see, because a real stack has other equations."""
-METER_DOUBT = 0.08
 
 
 class Health(NamedTuple):
@@ -163,24 +162,25 @@ class Observer:
     def native(self) -> NativeFields:
         """The fields of the C struct `pemfc_observer_model`."""
         physics = physics_of(self.model)
-        usual = voltage_terms(physics, physics.reference[None])
-        fitted_v = usual.ohmic.item()
+        fitted_ohm_cm2, fitted_doubt = (
+            physics.ohmic_ohm_cm2,
+            math.hypot(physics.ohmic_uncertainty, OHMIC_FORM_DOUBT),
+        )
         if self.fresh_ohm_cm2 is None:
             # Voltage alone cannot tell resistance from a transport loss that also grows with the current.
-            ohmic_v = fitted_v + min(usual.concentration.item(), fitted_v) / 2
-            ohmic_doubt = math.hypot(physics.ohmic_uncertainty, OHMIC_FORM_DOUBT)
+            fresh_ohm_cm2 = fitted_ohm_cm2 + min(physics.transport_ohm_cm2, fitted_ohm_cm2) / 2
         else:
-            ohmic_v, ohmic_doubt = self.fresh_ohm_cm2 * usual.current_density.item(), METER_DOUBT
+            fresh_ohm_cm2 = self.fresh_ohm_cm2
         transfer = next(p for p in physics.parameters if p.name == "transfer_coefficient")
         settings = [
             self._terms.voltage[0],
             self._terms.tafel_slope[0],
             self._terms.ohmic[0],
             physics.residual_v / physics.cells,
-            math.hypot(physics.ohmic_uncertainty, OHMIC_FORM_DOUBT) * fitted_v / 2,
-            fitted_v / ohmic_v,
+            fitted_doubt * self._terms.ohmic[0] / 2,
+            fitted_ohm_cm2 / fresh_ohm_cm2,
             math.hypot(math.log(transfer.high / transfer.value) / Z_90, TAFEL_FORM_DOUBT),
-            ohmic_doubt,
+            fitted_doubt if self.fresh_ohm_cm2 is None else OHMIC_FORM_DOUBT,
             self.idle_current / physics.area_cm2,
             self.stop_s,
         ]

@@ -37,6 +37,7 @@ def fit_physics(dataset: Dataset, config: StackConfig) -> PhysicsModel:
     wiring = stack.wiring(dataset.inputs, config.constants)
     sample = Sample(wiring, cells, area_cm2, rows[chosen].astype(float), amperes / area_cm2, cell_v)
     posterior = find_posterior(sample)
+    _, _, ohmic, transport = sample.terms(posterior.scores)[0].sum(axis=0) / sample.density.clip(0).sum()
     levels = np.unique(stack_v[:SUMMARY_ROWS])
     columns = np.ascontiguousarray(rows.T)
     return PhysicsModel(
@@ -53,6 +54,8 @@ def fit_physics(dataset: Dataset, config: StackConfig) -> PhysicsModel:
         trained_high=columns.max(axis=1),
         typical=np.median(columns[:, :: len(rows) // SUMMARY_ROWS + 1], axis=1),
         reference=_usual_load(rows[chosen], amperes),
+        ohmic_ohm_cm2=float(ohmic),
+        transport_ohm_cm2=float(transport),
         ohmic_uncertainty=posterior.ohmic_uncertainty,
         residual_v=posterior.residual_v * cells,
         voltage_step_v=float(np.diff(levels).min()) if len(levels) > 1 else 0.0,
