@@ -48,6 +48,9 @@ typedef struct {
     void (*run_bank)(const void *bank, float *state, const float *rows, size_t n_rows, float *out);
     /* The neurons of a pemfc_paper_network after one window. `states` is scratch. */
     void (*read_window)(const void *network, const float *window, float *states, float *neurons);
+    /* Step a pemfc_features_model over rows of n_inputs, with the physics of a pemfc_stack_model. */
+    void (*run_features)(const void *features, const void *stack, float *state, float *scratch,
+                         const float *rows, size_t n_rows, size_t n_inputs, float *out);
     const void *committee; /* the pemfc_committee_kernels of committee.h */
 } pemfc_kernels;
 

@@ -3,8 +3,11 @@
 #include "estimator.h"
 
 #include "committee_kernels.h"
+#include "pemfc_features.c"
 #include "pemfc_grbf.c"
 #include "pemfc_guard.c"
+#include "pemfc_hybrid.c"
+#include "pemfc_learner.c"
 #include "pemfc_math.c"
 #include "pemfc_paper.c"
 #include "pemfc_physics.c"
@@ -12,7 +15,7 @@
 #include "pemfc_reservoir.c"
 
 /* To add a kind, include its source above and name it here. */
-#define EACH_KIND(X) X(physics) X(paper)
+#define EACH_KIND(X) X(physics) X(hybrid) X(paper)
 
 /* clang-format off */
 #define DEFINE_KIND(K) \
@@ -77,5 +80,17 @@ static void read_window(const void *model, const float *window, float *states, f
     }
 }
 
-const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME, kinds,       sizeof kinds / sizeof kinds[0],
-                                 run_bank,       read_window, &committee_kernels};
+static void run_features(const void *features, const void *stack, float *state, float *scratch,
+                         const float *rows, size_t n_rows, size_t n_inputs, float *out) {
+    const uint32_t n_features = pemfc_features_count(features);
+    for (size_t row = 0u; row < n_rows; row++) {
+        pemfc_stack_terms terms;
+        (void)pemfc_stack_evaluate(stack, &rows[row * n_inputs], &terms);
+        pemfc_features_advance(features, state, scratch, &rows[row * n_inputs], &terms);
+        pemfc_copy(&out[row * n_features], state, n_features);
+    }
+}
+
+const pemfc_kernels PEMFC_SET = {PEMFC_SET_NAME,    kinds,       sizeof kinds / sizeof kinds[0],
+                                 run_bank,          read_window, run_features,
+                                 &committee_kernels};

@@ -44,6 +44,9 @@ cdef extern from "host/estimator.h" nogil:
         size_t n_kinds
         void (*run_bank)(const void *, float *, const float *, size_t, float *) noexcept nogil
         void (*read_window)(const void *, const float *, float *, float *) noexcept nogil
+        void (*run_features)(
+            const void *, const void *, float *, float *, const float *, size_t, size_t, float *
+        ) noexcept nogil
         const void *committee
 
     const pemfc_kernels *pemfc_supported_kernels(size_t rank)
@@ -104,6 +107,23 @@ def read_windows(
     with nogil:
         for i in range(starts.shape[0]):
             kernels.read_window(<const void *>network, &table[starts[i], 0], &scratch[0], &out[i, 0])
+
+
+def run_features(
+    uintptr_t features,
+    uintptr_t stack,
+    float[::1] state,
+    float[::1] scratch,
+    const float[:, ::1] rows,
+    float[:, ::1] out,
+):
+    """The caller has matched the arrays' shapes to the features."""
+    cdef const pemfc_kernels *kernels = kernels_for(None)
+    with nogil:
+        kernels.run_features(
+            <const void *>features, <const void *>stack, &state[0], &scratch[0],
+            &rows[0, 0], rows.shape[0], rows.shape[1], &out[0, 0],
+        )
 
 
 cdef class Core:

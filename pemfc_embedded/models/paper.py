@@ -1,13 +1,13 @@
 """The paper's own model: the data of csrc/pemfc_paper.h."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.grbf import Grbf
-from pemfc_embedded.models.physics import PhysicsModel
+from pemfc_embedded.models.physics import OnPhysics
 from pemfc_embedded.models.reservoir import Reservoir
 
 LARGEST_GAP_V_PER_CELL = 0.15
@@ -61,11 +61,10 @@ class PaperNetwork:
 
 
 @dataclass(frozen=True, eq=False)
-class PaperModel:
+class PaperModel(OnPhysics):
     kind: ClassVar[str] = "paper"
     members: ClassVar[tuple[str, ...]] = ("physics", "network")
 
-    physics: PhysicsModel
     network: PaperNetwork
     grbf: Grbf
     half_band: Float32
@@ -76,22 +75,6 @@ class PaperModel:
         require(self.grbf.n_members == len(self.members), "its GRBF does not have two members")
         require_array("the band", self.half_band, (None,))
         require(len(self.half_band) > 0, "it has no band")
-
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        return self.physics.inputs
-
-    @property
-    def period_s(self) -> float | None:
-        return self.physics.period_s
-
-    @property
-    def config(self) -> dict[str, Any]:
-        return self.physics.config
-
-    @property
-    def cells(self) -> int:
-        return self.physics.cells
 
     @property
     def choices(self) -> dict[str, object]:

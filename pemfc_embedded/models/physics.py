@@ -119,3 +119,26 @@ class PhysicsModel:
             "stack": wiring | {"coefficients": self.coefficients.astype(np.float32)},
             "half_band": np.array([Z_90 * self.residual_v], np.float32),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class OnPhysics:
+    """A model built on fitted physics, from which it takes what it knows about its log."""
+
+    physics: PhysicsModel
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.physics.inputs
+
+    @property
+    def period_s(self) -> float | None:
+        return self.physics.period_s
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.physics.config
+
+    @property
+    def cells(self) -> int:
+        return self.physics.cells

@@ -11,10 +11,11 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.logs.read import LogLike
 from pemfc_embedded.logs.runs import prepare_runs
 from pemfc_embedded.progress import Progress, silent
+from pemfc_embedded.train.hybrid.fit import fit_hybrid
 from pemfc_embedded.train.paper import fit_paper
 from pemfc_embedded.train.physics import fit_physics
 
-DYNAMIC_FITS: dict[str, Any] = {"paper": fit_paper}
+DYNAMIC_FITS: dict[str, Any] = {"hybrid": fit_hybrid, "paper": fit_paper}
 """Kind -> `fit(dataset, physics, config, seed, progress)`."""
 MIN_DYNAMIC_ROWS = 100
 
@@ -22,7 +23,7 @@ MIN_DYNAMIC_ROWS = 100
 def fit(
     logs: LogLike | Sequence[LogLike],
     config: ConfigLike,
-    kind: str = "physics",
+    kind: str = "hybrid",
     seed: int = 0,
     progress: Progress = silent,
 ) -> Any:

@@ -8,11 +8,15 @@ from pemfc_embedded.export.onnx.graph import Graph, Value
 from pemfc_embedded.models.reservoir import Reservoir
 
 
-def reservoir_step(graph: Graph, reservoir: Reservoir, u: Value) -> Value:
-    """Keep a reservoir in the graph's state, advance it by the inputs `u`, and return its neurons."""
-    x = graph.state(reservoir.n_neurons)
+def reservoir_step(graph: Graph, reservoir: Reservoir, u: Value, is_first: Value) -> Value:
+    """Keep a reservoir in the graph's state, advance it by the inputs `u`, and return its neurons.
+
+    Where `is_first` holds, it steps from rest with no lag, as in csrc/pemfc_features.c.
+    """
+    state = graph.state(reservoir.n_neurons)
+    x, leak = graph.where(is_first, 0.0, state), graph.where(is_first, 1.0, reservoir.leak)
     drive = u @ reservoir.input_weights + reservoir.bias
-    return graph.carry(x, _advance(graph, x, drive + x @ reservoir.matrix().T, reservoir.leak))
+    return graph.carry(state, _advance(graph, x, drive + x @ reservoir.matrix().T, leak))
 
 
 def read_windows(graph: Graph, reservoirs: Sequence[Reservoir], windows: Value, n_rows: int) -> Value:
@@ -29,5 +33,5 @@ def read_windows(graph: Graph, reservoirs: Sequence[Reservoir], windows: Value, 
     return x.reshape(-1)
 
 
-def _advance(graph: Graph, x: Value, drive: Value, leak: np.ndarray) -> Value:
+def _advance(graph: Graph, x: Value, drive: Value, leak: Value | np.ndarray) -> Value:
     return x + leak * (graph.op("Tanh", drive) - x)

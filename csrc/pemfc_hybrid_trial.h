@@ -1,0 +1,81 @@
+/* The hybrid judges its members on what users ask of it: forecasts. One trial forecast is always under way,
+ * and is checked as each voltage arrives. That costs one dot product a step, and stores no future. */
+#ifndef PEMFC_HYBRID_TRIAL_H
+#define PEMFC_HYBRID_TRIAL_H
+
+#include "pemfc_hybrid_state.h"
+
+#define TRIAL_BLOCK_SAMPLES 8.0f /* each entry of the GRBF window is the RMS error of so many */
+#define TRIAL_LOSS_RATE 0.02f    /* per block */
+#define TRIAL_TOLERATED_LOSS 1.1f
+#define TRIAL_RETREAT 0.1f /* per block, while the adapted member is behind the frozen one */
+/* Nine hits undo one miss, so the scale settles where 90% are hits. */
+#define TRIAL_WIDEN 1.0181630f
+#define TRIAL_NARROW 0.9980020f
+#define TRIAL_LEAST_SCALE 0.05f
+#define TRIAL_LARGEST_SCALE 100.0f
+
+/* Start a trial from the sample just measured. */
+PEMFC_INLINE void trial_start(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state) {
+    float *trial = &state[at->trial];
+    const float *recent = &state[at->recent];
+    trial[HYBRID_TRIAL_LEFT] = (float)m->n_leads;
+    trial[HYBRID_TRIAL_PHYSICS] = recent[HYBRID_LAST_PHYSICS];
+    trial[HYBRID_TRIAL_SWING] = 0.0f;
+    trial[HYBRID_TRIAL_SCALE] = state[at->record + HYBRID_BAND_SCALE];
+    for (uint32_t i = 0u; i < (HYBRID_MEMBERS * HYBRID_LEVELS); i++) {
+        trial[HYBRID_TRIAL_ERRORS + i] = recent[HYBRID_ERRORS + i];
+    }
+    pemfc_copy(&state[at->trial_weights], state, m->learner.rank);
+}
+
+/* Weigh the members anew, and take back learning that has done harm. */
+PEMFC_INLINE void trial_close_block(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
+                                    float *scratch) {
+    float *squares = &state[at->trial + HYBRID_TRIAL_SQUARES];
+    float *record = &state[at->record];
+    float errors[HYBRID_MEMBERS];
+    record[HYBRID_FROZEN_LOSS] += TRIAL_LOSS_RATE * (squares[HYBRID_FROZEN] - record[HYBRID_FROZEN_LOSS]);
+    record[HYBRID_ADAPTED_LOSS] += TRIAL_LOSS_RATE * (squares[HYBRID_ADAPTED] - record[HYBRID_ADAPTED_LOSS]);
+    if ((record[HYBRID_ADAPTED_LOSS] > (TRIAL_TOLERATED_LOSS * record[HYBRID_FROZEN_LOSS])) &&
+        (squares[HYBRID_ADAPTED] > squares[HYBRID_FROZEN])) {
+        pemfc_axpy(state, -TRIAL_RETREAT, state, m->learner.rank);
+    }
+    for (uint32_t i = 0u; i < HYBRID_MEMBERS; i++) {
+        errors[i] = pemfc_sqrt(squares[i] * (1.0f / TRIAL_BLOCK_SAMPLES));
+        squares[i] = 0.0f;
+    }
+    state[at->trial + HYBRID_TRIAL_COUNT] = 0.0f;
+    pemfc_grbf_observe(&m->grbf, &state[at->grbf], errors);
+    pemfc_grbf_weights(&m->grbf, &state[at->grbf], scratch, &state[at->recent + HYBRID_WEIGHTS]);
+}
+
+/* Check the trial against a measured sample. residuals[members] leave out feedback, and the adapted one is
+ * from the trial's weights. */
+PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
+                              float *scratch, const float *residuals) {
+    float *trial = &state[at->trial];
+    float *scale = &state[at->record + HYBRID_BAND_SCALE];
+    const float *recent = &state[at->recent];
+    const uint32_t lead_row = m->n_leads - (uint32_t)trial[HYBRID_TRIAL_LEFT];
+    const float swing = pemfc_max(pemfc_abs(recent[HYBRID_LAST_PHYSICS] - trial[HYBRID_TRIAL_PHYSICS]),
+                                  trial[HYBRID_TRIAL_SWING]);
+    const float half_band = trial[HYBRID_TRIAL_SCALE] * hybrid_half_band(m, lead_row, swing);
+    float merged = 0.0f;
+    for (uint32_t i = 0u; i < HYBRID_MEMBERS; i++) {
+        const uint32_t member = ((i == HYBRID_ADAPTED) && (m->adapt == 0u)) ? HYBRID_FROZEN : i;
+        const float error =
+            residuals[member] - hybrid_feedback(m, &trial[HYBRID_TRIAL_ERRORS], member, lead_row);
+        trial[HYBRID_TRIAL_SQUARES + i] += error * error;
+        merged += recent[HYBRID_WEIGHTS + i] * error;
+    }
+    trial[HYBRID_TRIAL_SWING] = swing;
+    *scale = pemfc_clamp(*scale * ((pemfc_abs(merged) > half_band) ? TRIAL_WIDEN : TRIAL_NARROW),
+                         TRIAL_LEAST_SCALE, TRIAL_LARGEST_SCALE);
+    trial[HYBRID_TRIAL_COUNT] += 1.0f;
+    if (trial[HYBRID_TRIAL_COUNT] >= TRIAL_BLOCK_SAMPLES) {
+        trial_close_block(m, at, state, scratch);
+    }
+}
+
+#endif
