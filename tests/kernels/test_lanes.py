@@ -138,9 +138,8 @@ def test_grbf_weights_are_the_normalised_window_means_even_far_from_every_member
 def test_onnx_pieces_agree_with_the_kernels(results):
     (reservoir, inputs), (grbf, errors) = RESERVOIRS[4], MERGES[3]
     graph = Graph("pieces")
-    graph.output(
-        "x", reservoir_step(graph, reservoir, graph.input("u", [reservoir.n_inputs])), [reservoir.n_neurons]
-    )
+    u, never = graph.input("u", [reservoir.n_inputs]), graph.constant([False], bool)
+    graph.output("x", reservoir_step(graph, reservoir, u, is_first=never), [reservoir.n_neurons])
     merge = GrbfMerge(graph, grbf)
     merge.observe(graph.input("errors", [grbf.n_members]), only_if=graph.constant([True], bool))
     graph.output("weights", merge.weights, [grbf.n_members])

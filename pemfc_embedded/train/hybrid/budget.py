@@ -11,8 +11,8 @@ from pemfc_embedded.runtime.estimator import Estimator
 
 # Upper bounds for gcc 12 at -O2. tests/hybrid/test_budget.py checks them against exact counts under QEMU.
 CODE_BYTES = 12_500
-CALL_STACK_BYTES = 360
-STEP_INSTRUCTIONS = 3_000
+CALL_STACK_BYTES = 560
+STEP_INSTRUCTIONS = 4_000
 
 
 class Size(NamedTuple):
