@@ -1,4 +1,4 @@
-"""Reading a million-row, 20-column CSV, against a bare pandas.read_csv; and memory against the file's width."""
+"""Reading a million-row, 20-column CSV against a bare pandas.read_csv, and memory against width."""
 
 import argparse
 import subprocess

@@ -47,7 +47,7 @@ def _values(column: pd.Series, options: LogOptions) -> np.ndarray:
     sample = [cell for cell in text[:: len(text) // 200 + 1] if not cells.is_empty(cell)]
     if 2 * sum(map(cells.is_number, sample)) < len(sample):
         return text
-    if (decimal := options.decimal or cells.choose_decimal(sample, set())) is None:
+    if (decimal := options.decimal or cells.choose_decimal(sample, cells.decimal_marks(sample))) is None:
         raise cells.ambiguous_comma(str(column.name))
     return cells.parse_column(text, decimal)
 

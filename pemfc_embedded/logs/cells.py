@@ -12,6 +12,7 @@ from pemfc_embedded.errors import PemfcError
 
 _EMPTY = frozenset(("", "-", "--", "---", "–", "—", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "n.d."))
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’ \xa0\u202f]{0,40}|[.,]\d{1,40})([eE][-+]?\d{1,4})?")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 _STARTS_AS_NUMBER = re.compile(r"[~≈<>≤≥(]?\s?[-+−]?[.,]?\d+([eE][-+]?\d+)?(?!\w|[.,]\s?[^\W\d])")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
@@ -28,7 +29,8 @@ def is_empty(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """In any country's spelling. A date such as 31.01.2024 is not one."""
-    text = cell.strip()
+    if _PLAIN_NUMBER.fullmatch(text := cell.strip()):
+        return True
     return bool(_NUMBER.fullmatch(text)) and (_read(text, ".") is not None or _read(text, ",") is not None)
 
 
@@ -45,9 +47,9 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return {mark for text, mark in marks if text.count(mark) == 1}
 
 
-def choose_decimal(cells: Sequence[str], elsewhere: set[str]) -> str | None:
-    """A column's decimal mark, by its own cells or else by the rest of the table; None if both are open."""
-    for marks in (decimal_marks(cells), elsewhere):
+def choose_decimal(cells: Sequence[str], *evidence: set[str]) -> str | None:
+    """A column's decimal mark, from the first set of marks that is unanimous; None if it stays open."""
+    for marks in evidence:
         if len(marks) == 1:
             return next(iter(marks))
     return None if any("," in cell and _EITHER_WAY.fullmatch(cell.strip()) for cell in cells) else "."

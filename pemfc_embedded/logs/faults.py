@@ -167,4 +167,6 @@ def _voltage_spikes(
 def _condition_spikes(name: str, values: Float64) -> NDArray[np.bool_]:
     usual = abs(float(np.percentile(values[:: len(values) // 10**4 + 1], 95)))
     floor = {"K": 8.0, "Pa": 0.3 * usual, "mol/s": usual, "1": 0.4}[SIGNALS[name].unit]
+    if np.ptp(values) < floor:
+        return np.zeros(len(values), bool)
     return np.abs(_excess(values)) > floor + SPIKE_SIGMAS * _noise(values)

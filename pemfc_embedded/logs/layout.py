@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -89,12 +90,12 @@ def _is_decoration(row: Row) -> bool:
 
 def usual_rows(rows: Sequence[Row]) -> list[Row]:
     """A sample of the data: the last rows that hold a value and have the commonest width."""
-    tail = [row for row in rows[-10 * SAMPLE_ROWS :] if not _is_decoration(row)]
+    tail = list(islice((row for row in reversed(rows) if not _is_decoration(row)), 4 * SAMPLE_ROWS))[::-1]
     tail = [row for row in tail if any(map(cells.is_value, row)) and not COMMENT.match(row[0])] or tail
     widths = Counter(map(len, tail))
     width = max(widths, key=lambda n: (n > 1 and widths[n] > len(tail) / 10, widths[n], n), default=0)
     usual = [row for row in tail if len(row) == width]
-    return usual[-max(3, min(SAMPLE_ROWS, 10_000 // max(width, 1))) :]
+    return usual[-max(3, min(SAMPLE_ROWS, 4000 // max(width, 1))) :]
 
 
 def find_layout(
@@ -124,9 +125,13 @@ def find_layout(
 
     numbers = [i for i, column in enumerate(filled) if 2 * sum(map(cells.is_number, column)) >= len(column)]
     early = [row for row in rows[first_row : first_row + len(sample)] if len(row) == width]
-    evidence = [column + [row[i] for row in early if i < width] for i, column in enumerate(filled)]
-    marks = set().union(*(cells.decimal_marks(evidence[i]) for i in numbers))
-    decimals = [decimal or cells.choose_decimal(column, marks) or likely_decimal for column in evidence]
+    evidence = [list({*column, *(row[i] for row in early if i < width)}) for i, column in enumerate(filled)]
+    marks = [cells.decimal_marks(column) for column in evidence]
+    anywhere = set().union(*(marks[i] for i in numbers))
+    decimals = [
+        decimal or cells.choose_decimal(column, own, anywhere) or likely_decimal
+        for column, own in zip(evidence, marks, strict=True)
+    ]
     places = {
         len(re.split("[.,]", cell)[-1]) if re.search("[.,]", cell) else 0 for cell in filled[width - 1][:-1]
     }

@@ -10,7 +10,7 @@ from pemfc_embedded.logs.sentinels import find_sentinels
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.signals import FARADAY_C_PER_MOL, OXYGEN_IN_AIR, SIGNALS
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 5000
 MAX_CELL_V = 1.3
 MAX_A_PER_CM2 = 12.0
 LOADED_CELL_V = (0.1, 0.88)
@@ -41,10 +41,11 @@ def refuse_mistakes(signals: Mapping[str, Float64], config: StackConfig) -> None
 
 def _held(values: Float64, rows: np.ndarray) -> Float64:
     """The latest value at each of `rows`, since signals at different rates share few rows."""
-    known = np.isfinite(values)
-    if known.all() or not known.any():
-        return np.where(known[rows], values[rows], np.nan)
-    places = np.flatnonzero(known)
+    if np.isfinite(sample := values[rows]).all():
+        return sample
+    places = np.flatnonzero(np.isfinite(values))
+    if not len(places):
+        return np.full(len(rows), np.nan)
     return values[places[np.maximum(np.searchsorted(places, rows, "right") - 1, 0)]]
 
 

@@ -70,7 +70,7 @@ def _frames(
         for signals in _converted(table, mapped, config, is_si, chunk_rows):
             rows, filled = len(signals["current"]), {"voltage": np.nan} | config.constants
             columns = {n: signals[n] if n in signals else np.full(rows, filled[n]) for n in config.sources}
-            frame = pd.DataFrame(columns, copy=is_frame)
+            frame = pd.DataFrame(columns, copy=False)
             frame.attrs[SI_MARK] = "SI"
             yield frame
 
@@ -124,7 +124,7 @@ def _converted(
                     signals[name] = config.to_si(name, signals[name])
         if number == 0:
             for name, index in indices.items():
-                if name != "voltage" and np.isnan(signals[name]).all():
+                if name != "voltage" and np.isnan(signals[name][0]) and np.isnan(signals[name]).all():
                     raise PemfcError(f"Column {table.names[index]!r} is empty. Map {name} to another.")
             refuse_mistakes(signals, config)
         yield signals

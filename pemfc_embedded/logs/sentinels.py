@@ -26,9 +26,9 @@ def find_sentinels(name: str, values: Float64, config: StackConfig) -> NDArray[n
     is_thermal = name == "temperature" and "time" in config.signals
     high, low, cold = (config.to_si(name, np.array(codes)) for codes in (HIGH, LOW, COLD * is_thermal))
     codes = np.concatenate([high, low, cold])
-    is_code = np.isin(values, np.concatenate([codes, codes.astype(np.float32)]))
-    others = values[~is_code & (np.abs(values) <= EXTRA_LIMIT)]
-    if not is_code.any() or not len(others):
+    codes = np.concatenate([codes, codes.astype(np.float32)])
+    is_code = np.isin(values, codes[(np.fmin.reduce(values) <= codes) & (codes <= np.fmax.reduce(values))])
+    if not is_code.any() or not len(others := values[~is_code & (np.abs(values) <= EXTRA_LIMIT)]):
         return found
     bottom, top = np.percentile(others, [0.1, 99.9])
     if is_thermal:

@@ -11,6 +11,25 @@ from pemfc_embedded.logs.limits import MAX_COLUMNS, MAX_ROWS, check_limit
 from pemfc_embedded.logs.names import bracketed_unit, find_column, matching_columns
 
 
+class _Growing:
+    """A column being read. Numbers grow in place, since joining blocks would hold them all twice."""
+
+    def __init__(self) -> None:
+        self._numbers = bytearray()
+        self._others: list[np.ndarray] = []
+
+    def append(self, piece: np.ndarray) -> None:
+        if piece.dtype == np.float64 and not self._others:
+            self._numbers += np.ascontiguousarray(piece).data
+        else:
+            self._others.append(piece)
+
+    def take(self) -> np.ndarray:
+        pieces = [np.frombuffer(self._numbers)] * bool(self._numbers) + self._others
+        self._numbers, self._others = bytearray(), []
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
 @dataclass(frozen=True)
 class OpenTable:
     """A table whose columns are known, and are loaded only when asked for."""
@@ -33,29 +52,21 @@ class OpenTable:
 
     def chunks(self, indices: Sequence[int], chunk_rows: int | None = None) -> Iterator[list[np.ndarray]]:
         """The columns at these positions, in parts of at least `chunk_rows`, or else whole."""
-        pieces: list[list[np.ndarray]] = [[] for _ in indices]
+        columns = [_Growing() for _ in indices]
         rows = given = 0
-
-        def joined() -> list[np.ndarray]:
-            columns = []
-            for column in pieces:  # one at a time, so that only one column is ever held twice
-                columns.append(column[0] if len(column) == 1 else np.concatenate(column))
-                column.clear()
-            return columns
-
         for block in self.load(indices) if indices else ():
             if len(block[0]):
                 rows += len(block[0])
-                for column, piece in zip(pieces, block, strict=True):
+                for column, piece in zip(columns, block, strict=True):
                     column.append(piece)
             check_limit(rows - given, MAX_ROWS, "rows")
             if chunk_rows and rows - given >= chunk_rows:
                 given = rows
-                yield joined()
+                yield [column.take() for column in columns]
         if not rows:
             raise PemfcError("It has no rows of data. Export it again.")
         if rows > given:
-            yield joined()
+            yield [column.take() for column in columns]
 
     def find(self, column: Column) -> int:
         if column in self.aliases:

@@ -20,10 +20,11 @@ from pemfc_embedded.logs import cells
 from pemfc_embedded.logs.layout import COMMENT, HEAD_ROWS, Layout, Row, find_layout, usual_rows
 from pemfc_embedded.logs.limits import MAX_LINE_BYTES, check_limit
 from pemfc_embedded.logs.table import OpenTable
-from pemfc_embedded.typed_text import decode, encoding_of
+from pemfc_embedded.typed_text import encoding_of
 
 HEAD_BYTES = 4 * MAX_LINE_BYTES
-BLOCK_BYTES = 2 * 2**20
+MIN_HEAD_ROWS = 300
+BLOCK_BYTES = 4 * 2**20
 TAIL_BYTES = 8192
 """Footers and cut lines are at the end, so this much is always read row by row."""
 MAX_THREADS = 8
@@ -39,7 +40,9 @@ def open_text(path: Path, options: LogOptions, wanted: Sequence[Column], lenient
         head = head[: (max(head.rfind(b"\n"), head.rfind(b"\r")) + 1) & ~1]  # whole UTF-16 code units
         check_limit(HEAD_BYTES - len(head), MAX_LINE_BYTES, "bytes in a line")
     encoding = options.encoding or encoding_of(head)
-    lines = [line + "\n" for line in decode(head, encoding).split("\n", HEAD_ROWS)[:HEAD_ROWS]]
+    text = io.TextIOWrapper(io.BytesIO(head), encoding, "replace")
+    lines = [line.lstrip("\ufeff") for line in islice(text, MIN_HEAD_ROWS)]
+    lines += text.readlines(2**18)[: HEAD_ROWS - MIN_HEAD_ROWS]
     check_limit(max(map(len, lines), default=0), MAX_LINE_BYTES, "bytes in a line")
     if len(re.findall("[\0-\x08\x0e-\x19]", start := "".join(lines[:20])[:4096])) > len(start) / 20:
         raise PemfcError(
@@ -70,7 +73,7 @@ def _csv_rows(lines: Sequence[str], separator: str) -> "csv._reader":
 def _find_separator(lines: list[str]) -> str:
     """The separator that leaves the most text inside numbers, in rows of one width."""
     tail = [line for line in lines[-200:] if line.strip()]
-    tail = tail[-max(3, 100_000 // max(map(len, tail), default=1)) :]
+    tail = tail[-max(20, 10_000 // max(map(len, tail), default=1)) :]
 
     def merit(separator: str) -> tuple[int, int]:
         if separator != SPACES and not any(separator in line for line in tail):
@@ -82,7 +85,7 @@ def _find_separator(lines: list[str]) -> str:
     best = max(merits, key=merits.__getitem__)
     if merits[best][0] and best != ",":
         return best
-    spaces = merit(SPACES)
+    spaces = merit(SPACES) if any(len(line.split()) > 1 for line in tail) else (0, 0)
     return SPACES if spaces[0] > merits[best][0] and spaces[1] >= merits[best][1] else best
 
 
@@ -152,13 +155,15 @@ class _Reader:
         """Whole rows, and whether they are the file's last."""
         rest = b""
         for chunk in self._chunks():
-            rest += chunk
-            end = _row_start(rest, len(rest) - TAIL_BYTES)
-            if rest.count(b'"', 0, end) % 2 if b'"' in rest else False:  # inside a cell of several lines
-                end = _row_start(rest, rest.rfind(b'"', 0, end)) or end
+            end = _row_start(chunk, len(chunk) - TAIL_BYTES)
+            if (
+                b'"' in chunk and (rest.count(b'"') + chunk.count(b'"', 0, end)) % 2
+            ):  # a cell of several lines
+                end = _row_start(chunk, chunk.rfind(b'"', 0, end)) or end
             if end:
-                yield rest[:end], False
-                rest = rest[end:]
+                yield b"".join([rest, memoryview(chunk)[:end]]), False
+                rest = b""
+            rest += chunk[end:]
             check_limit(len(rest), BLOCK_BYTES + MAX_LINE_BYTES, "bytes in a line")
         yield rest, True
 
@@ -180,9 +185,9 @@ class _Reader:
                 usecols=sorted(set(indices)),
                 dtype={index: np.float64 if index in numbers else object for index in indices},
                 decimal=layout.decimal(numbers[-1]),
-                skipinitialspace=True,
+                skipinitialspace=b'"' in block,  # it costs a third of the speed, and matters only to quotes
                 keep_default_na=False,
-                na_values={index: ["", "NaN", "nan", "NA", "N/A"] for index in numbers},
+                na_values=["", "NaN", "nan", "NA", "N/A"],
                 encoding_errors="replace",
                 low_memory=False,
             )
@@ -194,14 +199,13 @@ class _Reader:
             cell_count = np.count_nonzero(blank[1:] & ~blank[:-1])
         else:
             cell_count = np.count_nonzero(codes == ord(self.separator)) + len(frame)
-        marks = {layout.decimal(index) for index in numbers}
-        if (
-            cell_count != len(frame) * layout.width
-            or len(marks) > 1
-            or frame[numbers].isna().all(axis=1).any()
-        ):
+        if cell_count != len(frame) * layout.width or len({layout.decimal(i) for i in numbers}) > 1:
             return None
-        return [frame[index].to_numpy() for index in indices]
+        columns = {index: frame[index].to_numpy() for index in indices}
+        empty = np.flatnonzero(np.isnan(columns[numbers[0]]))
+        if np.all([np.isnan(columns[index][empty]) for index in numbers], axis=0).any():
+            return None  # perhaps a row of bare separators
+        return [columns[index] for index in indices]
 
     def _rows(self, block: bytes, is_tail: bool) -> list[Row]:
         layout = self.layout
