@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import isqrt
 from typing import Any, Self
 
 import numpy as np
@@ -93,7 +94,7 @@ class Trace:
     def blocks(self) -> list[tuple[int, int]]:
         """Shares of the rows, as units of progress and of parallel work."""
         rows = len(self.voltage)
-        return list(pairwise(np.linspace(0, rows, min(rows // 256, 64) + 2, dtype=int).tolist()))
+        return list(pairwise(np.linspace(0, rows, isqrt(rows // 64) + 2, dtype=int).tolist()))
 
     def step(self, estimator: Estimator, start: int, stop: int) -> None:
         for rows, _, replay in self.replay(estimator, start, stop):

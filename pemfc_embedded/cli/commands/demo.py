@@ -66,8 +66,7 @@ def demo(folder: Path, as_json: bool) -> None:
     print_table("Errors on a simulated drive cycle that the fit did not see", *tables.error_table(evaluation))
     latencies = [
         (call, *(f"{side[call].median:,.2f}" if side else "-" for side in (timing.python_us, timing.c_us)))
-        for call in timing.python_us
-        if call.startswith(("step", "forecast"))
+        for call in ("step", "forecast 60")
     ]
     print_table("Median latency on this machine, µs", ["call", "from Python", "exported C"], latencies)
     print_table(f"Written to {click.format_filename(folder)}", ["file", "what it is"], FILES.items())
