@@ -120,12 +120,12 @@ class Estimator(Core):
         n_timed = 1 + len(table) // 32
         status = forecast(slice(n_timed))
         n_shares = int((time.perf_counter() - started) * (len(table) / n_timed - 1) / WORK_PER_THREAD_S)
-        n_threads = min(n_shares, os.cpu_count() or 1)
-        if n_threads < 2:
+        if n_shares < 2:
             status |= forecast(slice(n_timed, None))
         else:
             from concurrent.futures import ThreadPoolExecutor
 
+            n_threads = min(n_shares, os.cpu_count() or 1)
             edges = np.linspace(n_timed, len(table), min(n_shares, 8 * n_threads) + 1, dtype=int)
             with ThreadPoolExecutor(n_threads) as pool:
                 for bits in pool.map(forecast, map(slice, edges[:-1], edges[1:])):
