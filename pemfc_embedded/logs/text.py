@@ -24,7 +24,7 @@ from pemfc_embedded.typed_text import encoding_of
 
 HEAD_BYTES = 4 * MAX_LINE_BYTES
 MIN_HEAD_ROWS = 300
-BLOCK_BYTES = 4 * 2**20
+BLOCK_BYTES = 2 * 2**20
 TAIL_BYTES = 8192
 """Footers and cut lines are at the end, so this much is always read row by row."""
 MAX_THREADS = 8

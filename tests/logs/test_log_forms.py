@@ -170,6 +170,7 @@ def test_chunks_add_up_to_the_log(tmp_path, monkeypatch):
     frame = logged()
     frame["Time"] = pd.date_range("2024-04-03 23:58", periods=400, freq="s").strftime("%d/%m/%Y %H:%M:%S")
     monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(text, "TAIL_BYTES", 200)
     chunks = list(read_log_chunks(saved(tmp_path, joined(lines(frame))), config(), 50))
     assert len(chunks) > 3
     assert_frame_equal(pd.concat(chunks, ignore_index=True), in_si(logged()))
