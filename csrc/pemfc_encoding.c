@@ -7,16 +7,18 @@
 PEMFC_API uint32_t pemfc_encoding_check(const pemfc_encoding_model *model, uint32_t input, float value) {
     const float *range = &model->ranges[3u * input];
     const bool inside = (value >= range[0]) && (value <= range[1]);
-    uint32_t status = 0u;
+    uint32_t status = PEMFC_ROW_UNSEEN_CATEGORY;
     if (!pemfc_is_finite(value)) {
         status = PEMFC_ROW_MISSING;
-    } else if (model->is_category[input] == 0u) {
-        status = inside ? 0u : PEMFC_ROW_OUT_OF_RANGE;
     } else if (inside) {
-        const uint32_t level = (uint32_t)value;
-        status = ((float)level < value) ? PEMFC_ROW_UNSEEN_CATEGORY : 0u;
+        const uint32_t level = (model->is_category[input] == 0u) ? 0u : (uint32_t)value;
+        if ((model->is_category[input] == 0u) || ((float)level >= value)) {
+            status = 0u;
+        }
+    } else if (model->is_category[input] == 0u) {
+        status = PEMFC_ROW_OUT_OF_RANGE;
     } else {
-        status = PEMFC_ROW_UNSEEN_CATEGORY;
+        /* a category outside the trained indices */
     }
     return status;
 }

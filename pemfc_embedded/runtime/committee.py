@@ -11,6 +11,7 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.models.base import Float32, UInt32
 from pemfc_embedded.models.committee import CommitteeModel
 from pemfc_embedded.models.encoding import Encoding
+from pemfc_embedded.runtime.inputs import as_float32
 from pemfc_embedded.runtime.structs import Struct
 
 ROWS_BETWEEN_SIGNALS = 65536
@@ -88,7 +89,7 @@ class Committee(native.Core):
     def encode(self, rows: Any) -> Float32:
         """Rows as the exported C and ONNX read them: float32 [rows, inputs]."""
         codes = self._codes(rows)
-        return codes if isinstance(codes, np.ndarray) else _float32([codes])
+        return codes if isinstance(codes, np.ndarray) else as_float32(np.array([codes]))
 
     def flags_encoded(self, codes: Float32) -> list[str]:
         """For each row, what is doubtful about which input; empty if nothing is."""
@@ -109,7 +110,7 @@ class Committee(native.Core):
             else:
                 array = self._by_place(rows)
                 if array.dtype.kind in "fiu" and self._takes_numbers:
-                    return _float32(array) if array.ndim == 2 else array.astype(float).tolist()
+                    return as_float32(array) if array.ndim == 2 else array.astype(float).tolist()
                 cells = list(array.T)
             pairs = list(zip(self._columns, cells, strict=True))
             if not any(_is_column(cell) for cell in cells):
@@ -118,7 +119,7 @@ class Committee(native.Core):
             table = np.stack(np.broadcast_arrays(*codes), axis=1)
             if table.ndim != 2:
                 raise ValueError("a column is itself a table")
-            return _float32(table)
+            return as_float32(table)
         except PemfcError:
             raise
         except (TypeError, ValueError) as error:
@@ -150,8 +151,3 @@ class Committee(native.Core):
 
 def _is_column(cell: Any) -> bool:
     return not isinstance(cell, str | float | int) and np.ndim(cell) > 0
-
-
-def _float32(array: Any) -> Float32:
-    with np.errstate(over="ignore"):  # what becomes infinite is flagged
-        return np.ascontiguousarray(array, np.float32)

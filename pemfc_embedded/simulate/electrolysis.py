@@ -18,10 +18,10 @@ def true_yield(table: pd.DataFrame) -> Float64:
     substrate, voltage, concentration, pH, chambers, temperature.
     """
     most = [SUBSTRATE_BY_NAME[name].limit_mol_per_mol * _CONVERSION[name] for name in table["substrate"]]
-    voltage = 0.45 + 0.5 / (1 + np.exp((0.55 - table["applied_voltage_V"]) / 0.12))
-    inhibition = 1 / (1 + table["concentration_g_L"] / 18)
-    acidity = 1 - 0.2 * ((table["pH"] - 7) / 2) ** 2
-    chambers = 0.91 + 0.09 * (table["chambers"] - 1)
+    voltage = 0.55 + 0.4 / (1 + np.exp((0.55 - table["applied_voltage_V"]) / 0.12))
+    inhibition = 1 / (1 + table["concentration_g_L"] / 25)
+    acidity = 1 - 0.17 * ((table["pH"] - 7) / 2) ** 2
+    chambers = 0.93 + 0.07 * (table["chambers"] - 1)
     warmth = 1 - 0.001 * (35 - table["temperature_degC"])
     return (most * voltage * inhibition * acidity * chambers * warmth).to_numpy()
 

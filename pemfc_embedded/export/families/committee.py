@@ -86,7 +86,7 @@ class CommitteeFamily(Family):
             yield call.label, partial(self._committee._predict_row, row, True)
 
     def _samples(self, n_rows: int) -> Float32:
-        """Each input drawn from its own training values, so that no experiment is copied into an export."""
+        """Each input drawn from its own training values, so that firmware holds no whole experiment."""
         known, rng = self.model.evidence.rows, np.random.default_rng(0)
         return np.take_along_axis(known, rng.integers(len(known), size=(n_rows, known.shape[1])), axis=0)
 

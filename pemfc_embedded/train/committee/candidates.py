@@ -14,7 +14,6 @@ from pemfc_embedded.train.committee.folds import N_FOLDS, Folds
 from pemfc_embedded.train.committee.recipes import Recipe
 from pemfc_embedded.train.network import Architecture
 
-PEAK_RATE = 0.025
 BATCH_ROWS = 32
 RIDGE_PENALTIES = (1e-3, 0.1, 1.0, 4.0, 16.0, 64.0, 256.0)
 
@@ -121,7 +120,7 @@ def _descend(
         "sizes": np.array(architecture.sizes, np.uint32),
         "order": rng.permuted(epochs, axis=1),
         # The last factor makes up for the averages' start at zero.
-        "rates": np.float32(PEAK_RATE * schedule * (1 - 0.99**step) / (1 - 0.9**step)),
+        "rates": np.float32(recipe.rate * schedule * (1 - 0.99**step) / (1 - 0.9**step)),
         "rows": rows,
         "targets": np.float32(targets),
         "row_weights": np.float32(included / batch_rows),

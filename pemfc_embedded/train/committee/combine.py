@@ -6,6 +6,7 @@ from pemfc_embedded.models.base import Float32, Float64
 from pemfc_embedded.train.network import Architecture
 
 SEATS = 8
+DOUBT_ROWS = 6
 GATE_PENALTY = 8.0
 COVERAGE = 0.9
 
@@ -13,9 +14,13 @@ COVERAGE = 0.9
 def elect(errors: Float64) -> Float64:
     """Shares for candidates with these errors [candidates, rows].
 
-    Each seat goes to the candidate that most lowers the error of the average; one may win several.
+    Each seat goes to the candidate that most lowers the error of the average; one may win several. So that
+    luck decides less, rows where all candidates err count less, and on a short table so does a second seat.
     """
+    sizes = np.sqrt(np.square(errors).mean(axis=0)) + 1e-30
+    errors = errors / np.sqrt(sizes + np.median(sizes))
     products = errors @ errors.T
+    products += np.eye(len(errors)) * DOUBT_ROWS * np.diag(products).min() / errors.shape[1]
     seats = np.zeros(len(errors))
     for _ in range(SEATS):
         seats[np.argmin(2 * products @ seats + np.diag(products))] += 1
@@ -70,5 +75,5 @@ def fit_band(votes: Float64, spreads: Float64, errors: Float64, groups: np.ndarr
     n_groups = groups.max() + 1
     trust = 0.95 * n_groups / (n_groups + 15)
     shape = trust * shape + (1 - trust) * sizes.mean() * np.array([1, 1, 0])
-    quantile = min(COVERAGE * (1 + 1 / len(errors)), 1.0)
+    quantile = min(COVERAGE + max(COVERAGE / len(errors), 0.25 / n_groups), 1.0)
     return shape * np.quantile(sizes / (terms @ shape), quantile)

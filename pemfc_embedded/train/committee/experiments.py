@@ -18,7 +18,7 @@ MIN_ROWS, MAX_ROWS, MAX_INPUTS = 10, 100_000, 200
 LARGEST_NUMBER = 1e30
 """Beyond this, float32 arithmetic on a column could overflow."""
 NUMERIC_SHARE = 0.6
-"""A column is one of numbers if this share of its filled cells is; the others count as empty."""
+"""A column is one of numbers if over this share of its filled cells is; the others count as empty."""
 _COUNTER_NAME = re.compile(
     r"|#|unnamed.*|(.*[\W_])?(id|index|run|order)|(run|row|sample|exp|experiment|trial|test|s|sl|sr)?"
     r"[\W_]*(no|nr|num|number|#|id|order|names?)?\.?|std",
@@ -96,6 +96,8 @@ def add_inputs(
         if column is None:
             column = Column(name, levels_of(cells))
             codes = column.codes(cells)
+            if name not in categorical and any(map(read_typed, column.levels[:3])):
+                data.notes.append(f"Column {name!r} mixes units or words, so its cells are read as labels.")
         else:
             codes = _numbers(column, cells, data.notes)
         if not np.isfinite(codes).any():
@@ -108,13 +110,17 @@ def add_inputs(
 
 
 def number_column(name: str, cells: pd.Series, share: float = NUMERIC_SHARE) -> Column | None:
-    """The column as one of numbers, if it is: 1A, 2B and 5 mM, 2 g/L are labels."""
+    """The column as one of numbers, if most of its cells are numbers in one unit: 1A and 2B are labels."""
     if cells.dtype.kind in "fiu":
         return Column(name)
     counts = _filled(cells)
     typed = {text: found for text in counts if (found := read_typed(text))}
-    units = {found.unit for found in typed.values()} - {""}
-    if not typed or len(units) > 1 or sum(counts[text] for text in typed) < share * counts.total():
+    units: Counter[str] = Counter()
+    for text, found in typed.items():
+        units[found.unit] += counts[text]
+    bare = units.pop("", 0)
+    unit, count = units.most_common(1)[0] if units else ("", 0)
+    if bare + count <= share * counts.total():
         return None
     for text, found in typed.items():
         if np.isnan(found.value):
@@ -122,7 +128,7 @@ def number_column(name: str, cells: pd.Series, share: float = NUMERIC_SHARE) -> 
                 f"Column {name!r} holds {text!r}, whose comma may mark decimals or thousands. "
                 "Write it with a decimal point and no thousands mark."
             )
-    return Column(name, unit=min(units, default=""))
+    return Column(name, unit=unit)
 
 
 def levels_of(cells: pd.Series) -> tuple[str, ...]:
@@ -132,6 +138,25 @@ def levels_of(cells: pd.Series) -> tuple[str, ...]:
     for text, count in sorted(_filled(cells).items()):
         counts[spellings.setdefault(text.casefold(), text)] += count
     return tuple(text for text, _ in counts.most_common())
+
+
+def suspected_leaks(data: Experiments) -> list[str]:
+    """Notes on inputs that look like the target in another unit, or in one of a few."""
+    notes = []
+    for column, codes in zip(data.columns, data.codes, strict=True):
+        usable = np.isfinite(codes) & (codes != 0) & (data.targets != 0)
+        x, first = np.unique(codes[usable], return_index=True)
+        y = data.targets[usable][first]
+        if column.levels or len(x) < MIN_ROWS or np.ptp(y) == 0:
+            continue
+        ratios = np.unique(np.round(np.log(np.abs(y / x)) / 0.002), return_counts=True)[1]
+        converted = np.sort(ratios[ratios > 3])[-4:].sum() > 0.4 * len(x) and np.std(np.log(np.abs(x))) > 0.1
+        if converted or abs(np.corrcoef(codes[usable], data.targets[usable])[0, 1]) > 0.999:
+            notes.append(
+                f"Column {column.name!r} looks like the target in other units. If it is known only after an "
+                "experiment, these scores flatter the model: leave it out with --exclude."
+            )
+    return notes
 
 
 def _filled(cells: pd.Series) -> Counter[str]:

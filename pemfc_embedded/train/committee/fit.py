@@ -16,10 +16,16 @@ from pemfc_embedded.models.committee import CommitteeModel, Constants, Evidence
 from pemfc_embedded.models.encoding import Encoding
 from pemfc_embedded.progress import Progress, silent
 from pemfc_embedded.train.committee import electrolysis
-from pemfc_embedded.train.committee.ballot import Election, hold_ballots
+from pemfc_embedded.train.committee.ballot import Election, train_candidates
 from pemfc_embedded.train.committee.candidates import Goal, unstandardise
 from pemfc_embedded.train.committee.combine import best_of_each, elect, fit_band
-from pemfc_embedded.train.committee.experiments import Experiments, add_inputs, label_of, read_target
+from pemfc_embedded.train.committee.experiments import (
+    Experiments,
+    add_inputs,
+    label_of,
+    read_target,
+    suspected_leaks,
+)
 from pemfc_embedded.train.committee.features import Features, build_features
 from pemfc_embedded.train.committee.folds import Folds, make_folds
 from pemfc_embedded.train.committee.recipes import DEFAULT_RECIPES, PAPER_HIDDEN, sigmoid_recipes
@@ -64,9 +70,9 @@ def fit_committee(
     )
     rng = np.random.default_rng(seed)
     features = build_features(data.columns, data.rows)
-    splits = make_folds(data, None if group is None else frame[group], rng)
+    folds = make_folds(data, None if group is None else frame[group], rng)
     with threadpool_limits(1):  # the recipes run side by side, and their matrices are small
-        return _fit(data, features, splits, hidden, combine == "gate", rng, progress)
+        return _fit(data, features, folds, hidden, combine == "gate", rng, progress)
 
 
 def _hidden_sizes(members: str | Sequence[int]) -> Sequence[int] | None:
@@ -74,7 +80,7 @@ def _hidden_sizes(members: str | Sequence[int]) -> Sequence[int] | None:
         return PAPER_HIDDEN if members == "paper" else None
     sizes = np.atleast_1d(members)
     if (
-        sizes.dtype.kind != "i"
+        sizes.dtype.kind not in "iu"
         or sizes.ndim > 1
         or len(sizes) > MAX_MEMBERS
         or not 1 <= sizes.min() <= sizes.max() <= MAX_HIDDEN
@@ -146,7 +152,7 @@ def _scale(data: Experiments) -> tuple[Goal, Constants, Float64]:
 def _fit(
     data: Experiments,
     features: Features,
-    splits: list[Folds],
+    folds: Folds,
     hidden: Sequence[int] | None,
     gated: bool,
     rng: np.random.Generator,
@@ -154,18 +160,17 @@ def _fit(
 ) -> CommitteeModel:
     goal, constants, row_limits = _scale(data)
     recipes = DEFAULT_RECIPES if hidden is None else sigmoid_recipes(hidden)
-    ballots = hold_ballots(recipes, features, goal, splits, rng, progress)
-    ballot, folds = ballots[0], splits[0]
+    candidates, all_votes = train_candidates(recipes, features, goal, folds, rng, progress)
     standing = slice(None if hidden is None else -1)  # the linear model stands only among the default members
     gate_features = features.select(["scaled"]) if gated else np.zeros(0, int)
     election = Election(
-        np.array([b.votes[standing] - goal.votes for b in ballots]) * row_limits,
+        (all_votes[standing] - goal.votes) * row_limits,
         elect if hidden is None else partial(best_of_each, n_members=len(hidden)),
         features.standardised(gate_features) if gated else None,
     )
     shares = election.cross_validate(folds)
-    votes = (shares * ballot.votes[standing]).sum(axis=0)
-    spreads = np.sqrt((shares * (ballot.votes[standing] - votes) ** 2).sum(axis=0))
+    votes = (shares * all_votes[standing]).sum(axis=0)
+    spreads = np.sqrt((shares * (all_votes[standing] - votes) ** 2).sum(axis=0))
     band = fit_band(votes, spreads, votes - goal.votes, folds.groups)
     constants = constants._replace(band_at_0=band[0], band_at_1=band[1], band_by_spread=band[2])
 
@@ -173,19 +178,17 @@ def _fit(
         return row_limits * (constants.origin + constants.span * some_votes)
 
     elected, gate, shares = election.decide(np.ones(len(votes), bool))
-    members = [ballot.candidates[index] for index in elected]
+    members = [candidates[index] for index in elected]
     member_scores = [
-        score(member.name, as_target(ballot.votes[index]), data.targets, float(share.mean()))
+        score(member.name, as_target(all_votes[index]), data.targets, float(share.mean()))
         for member, index, share in zip(members, elected, shares, strict=True)
     ]
     means = np.array([goal.votes[folds.of_row != fold].mean() for fold in range(folds.count)])[folds.of_row]
     predictions = as_target(votes)
     scores = compare(
-        data.targets, predictions, as_target(means), as_target(ballot.votes[-1]), member_scores, folds
+        data.targets, predictions, as_target(means), as_target(all_votes[-1]), member_scores, folds
     )
-    importances = permutation_importances(
-        members, shares, features, goal, folds, row_limits * constants.span, rng
-    )
+    importances = permutation_importances(members, shares, features, goal, folds, row_limits, constants, rng)
 
     if gated:
         unstandardise(gate, features, gate_features)
@@ -206,19 +209,5 @@ def _fit(
             np.where(np.isfinite(rows), rows, bank.ranges[:, 2]),
             *(array.astype(np.float32) for array in (data.targets[sample], predictions[sample], importances)),
         ),
-        (*data.notes, *_leaks(data)),
+        (*data.notes, *suspected_leaks(data)),
     )
-
-
-def _leaks(data: Experiments) -> list[str]:
-    """Inputs that look like the target in another unit."""
-    notes = []
-    for column, codes in zip(data.columns, data.codes, strict=True):
-        filled = np.isfinite(codes)
-        x, y = codes[filled], data.targets[filled]
-        if not column.levels and len(np.unique(x)) > 5 and np.ptp(y) and abs(np.corrcoef(x, y)[0, 1]) > 0.995:
-            notes.append(
-                f"Column {column.name!r} alone all but gives the target. If it is known only after an "
-                "experiment, these scores flatter the model: leave it out with --exclude."
-            )
-    return notes

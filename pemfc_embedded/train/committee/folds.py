@@ -27,23 +27,21 @@ class Folds:
         return int(self.of_row.max()) + 1
 
 
-def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.Generator) -> list[Folds]:
-    """The first way to split gives the scores and the intervals; all of them choose the members."""
+def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.Generator) -> Folds:
     if group_cells is not None:
-        return [_named_groups(group_cells.iloc[data.row_numbers - 1], rng)]
+        return _named_groups(group_cells.iloc[data.row_numbers - 1], rng)
     rows = data.rows
     settings = _distinct(rows)
     if settings.max() + 1 < N_FOLDS:  # too few settings to predict one from the others
-        return [_deal(np.arange(len(rows)), "single rows", rng)]
-    splits = [_deal(settings, "rows, with their replicates", rng)]
-    if swept := _sweeps(rows, settings):
-        name = data.columns[swept[0]].name
-        data.notes.append(
-            f"The rows are {swept[1].max() + 1} sweeps of {name!r}, so the scores and intervals are those "
-            "of a new sweep. Name a group column to hold out something else."
-        )
-        splits.insert(0, _deal(swept[1], f"whole sweeps of {name!r}", rng))
-    return splits
+        return _deal(np.arange(len(rows)), "single rows", rng)
+    if (swept := _sweeps(rows, settings)) is None:
+        return _deal(settings, "rows, with their replicates", rng)
+    name, curves = data.columns[swept[0]].name, swept[1]
+    data.notes.append(
+        f"The rows are {curves.max() + 1} sweeps of {name!r}, so the scores and intervals are those "
+        "of a new sweep. Name a group column to hold out something else."
+    )
+    return _deal(curves, f"whole sweeps of {name!r}", rng)
 
 
 def _named_groups(cells: pd.Series, rng: np.random.Generator) -> Folds:

@@ -30,6 +30,8 @@ class Recipe:
     steps: int = 600
     """For a table of up to 200 rows."""
     is_logarithmic: bool = False
+    rate: float = 0.025
+    """The peak of the step size, which rises briefly and then falls to zero."""
 
 
 DEFAULT_RECIPES = (
@@ -46,5 +48,10 @@ DEFAULT_RECIPES = (
 
 def sigmoid_recipes(hidden: Sequence[int]) -> list[Recipe]:
     """The paper's kind of network, at four strengths of the penalty for each size."""
-    strengths = ((Penalty(0.003, 0.01), Penalty(0.03, 0.1)), (Penalty(0.2, 0.5), Penalty(2, 1)))
-    return [Recipe((size,), "sigmoid", ("scaled",), pair, 800) for size in hidden for pair in strengths]
+    weak, strong = (Penalty(0.0005, 0.003), Penalty(0.005, 0.04)), (Penalty(0.05, 0.2), Penalty(1, 1))
+    # Without much of a penalty, a small network needs long steps to find its sharp bends.
+    return [
+        Recipe((size,), "sigmoid", ("scaled",), penalties, steps, rate=rate)
+        for size in hidden
+        for penalties, steps, rate in ((weak, 2400, 0.2), (strong, 800, 0.06))
+    ]

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from pemfc_embedded.models.base import Float64
-from pemfc_embedded.models.committee import Score, Scores
+from pemfc_embedded.models.committee import Constants, Score, Scores
 from pemfc_embedded.train.committee.candidates import Candidate, Goal
 from pemfc_embedded.train.committee.features import Features
 from pemfc_embedded.train.committee.folds import Folds
@@ -45,12 +45,13 @@ def permutation_importances(
     features: Features,
     goal: Goal,
     folds: Folds,
-    row_spans: Float64,
+    row_limits: Float64,
+    constants: Constants,
     rng: np.random.Generator,
 ) -> Float64:
     """The rise of the held-out RMSE when each input takes its value from another row.
 
-    `shares` is [members, rows], and `row_spans` the size of a whole vote in each row's target.
+    `shares` is [members, rows]. The limits belong to the first input, and are shuffled with it.
     """
     n_rows = len(goal.votes)
     rows, donors = (np.resize(rng.permutation(n_rows), SHUFFLED_ROWS) for _ in range(2))
@@ -63,5 +64,7 @@ def permutation_importances(
         for shuffled in range(n_inputs + 1):
             mixed = np.where(features.encoding.sources[member.features, 0] == shuffled, others, own)
             votes[shuffled] += share[rows] * member.held_out_votes(mixed, folds.of_row[rows], goal)
-    rmse = np.sqrt(np.mean(((votes - goal.votes[rows]) * row_spans[rows]) ** 2, axis=1))
+    limits = row_limits[[donors, *[rows] * n_inputs]]
+    targets = row_limits[rows] * (constants.origin + constants.span * goal.votes[rows])
+    rmse = np.sqrt(np.mean((limits * (constants.origin + constants.span * votes) - targets) ** 2, axis=1))
     return rmse[:-1] - rmse[-1]
