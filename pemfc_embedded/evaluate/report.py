@@ -24,6 +24,7 @@ from pemfc_embedded.runtime.physics import voltage_terms
 from pemfc_embedded.store import content_id
 
 GREY = "#8a949e"
+MAX_MARKED_GAPS = 40
 LEGEND_ABOVE: dict[str, Any] = {
     "loc": "lower left",
     "bbox_to_anchor": (0, 0.98),
@@ -46,8 +47,9 @@ def write_report(path: PathLike, model: Any, evaluation: Evaluation, log_name: s
         note = "Each member's share of the prediction follows its recent errors."
         sections.append(Section("GRBF weights", [note, _weight_figure(model, evaluation)]))
     note = (
-        "The lines are the fitted physics under this log's median conditions at each current; the points are "
-        "measurements, transients included. The split of the losses is as uncertain as the parameters."
+        "The lines are the fitted physics under this log's median conditions, with its usual air flow at "
+        "each current. The points are measurements, transients included. The split of the losses is as "
+        "uncertain as the parameters."
     )
     sections += [
         Section("Polarization curve", [note, _polarization_figure(model, evaluation)]),
@@ -67,34 +69,34 @@ def write_report(path: PathLike, model: Any, evaluation: Evaluation, log_name: s
     write_page(path, f"The {model.kind} model on {log_name}", sections, subtitle)
 
 
-def _elapsed(model: Any, evaluation: Evaluation) -> tuple[np.ndarray, str]:
-    """The time of each row, and its axis label."""
-    elapsed_s = evaluation.trace.time_s - evaluation.trace.time_s[0]
+def _running_time(model: Any, evaluation: Evaluation) -> tuple[np.ndarray, str]:
+    """The time of each row with the gaps closed, and its axis label."""
     if model.period_s is None:
-        return np.arange(len(elapsed_s)), "row"
-    return (elapsed_s / 3600, "time (h)") if elapsed_s[-1] > 4 * 3600 else (elapsed_s, "time (s)")
+        return np.arange(evaluation.rows), "row"
+    unit, unit_s = ("h", 3600) if evaluation.rows * model.period_s > 4 * 3600 else ("s", 1)
+    gaps = len(evaluation.trace.run_edges) - 2
+    label = f"time ({unit})" + (f", with gaps cut out: {gaps}" if gaps else "")
+    return np.arange(evaluation.rows) * (model.period_s / unit_s), label
 
 
 def _draw_series(
     axis: Axes, time: np.ndarray, values: np.ndarray, evaluation: Evaluation, **style: Any
 ) -> None:
-    """The line breaks at gaps and at rows that were not scored."""
     values = np.where(evaluation.scored, values, np.nan)
     rows = plotted_rows(values)
-    breaks = np.searchsorted(rows, evaluation.trace.run_edges[1:-1][: MAX_PLOTTED_POINTS // 20])
-    axis.plot(
-        np.insert(time[rows].astype(float), breaks, np.nan), np.insert(values[rows], breaks, np.nan), **style
-    )
+    axis.plot(time[rows], values[rows], **style)
 
 
 def series_figure(model: Any, evaluation: Evaluation) -> Figure:
     figure, (top, middle, bottom) = new_figure(3, height_in=6.0, sharex=True, height_ratios=[2.2, 1, 1])
     figure.subplots_adjust(hspace=0.12)
-    trace, (time, label) = evaluation.trace, _elapsed(model, evaluation)
+    trace, (time, label) = evaluation.trace, _running_time(model, evaluation)
     _draw_series(top, time, trace.voltage, evaluation, color=GREY, linewidth=2.0, label="measured")
     _draw_series(top, time, trace.prediction, evaluation, linewidth=0.8, label="predicted one step ahead")
     _draw_series(middle, time, _residuals_mv(model, evaluation), evaluation, linewidth=0.6, color=COLOURS[1])
     _draw_series(bottom, time, _current_a(model, evaluation), evaluation, linewidth=0.8, color=COLOURS[2])
+    if len(gap_rows := trace.run_edges[1:-1]) <= MAX_MARKED_GAPS:
+        top.vlines(time[gap_rows], 0, 1, GREY, "dotted", transform=top.get_xaxis_transform())
     top.legend(**LEGEND_ABOVE)
     top.set_ylabel("stack voltage (V)")
     middle.set_ylabel("residual (mV/cell)")
@@ -136,7 +138,7 @@ def _lead_figure(evaluation: Evaluation) -> Figure:
 
 def _weight_figure(model: Any, evaluation: Evaluation) -> Figure:
     figure, axis = new_figure()
-    time, label = _elapsed(model, evaluation)
+    time, label = _running_time(model, evaluation)
     starts = np.arange(0, len(time), len(time) // 600 + 1)
     means = np.add.reduceat(evaluation.trace.weights, starts) / np.diff(starts, append=len(time))[:, None]
     axis.stackplot(time[starts], means.T, labels=model.members, linewidth=0)
@@ -149,13 +151,18 @@ def _polarization_figure(model: Any, evaluation: Evaluation) -> Figure:
     figure, (curve, losses) = new_figure(1, 2, height_in=3.8)
     rows = _sampled_rows(evaluation)
     inputs, current_a = evaluation.trace.inputs[rows], _current_a(model, evaluation)[rows]
-    # Air flow and pressure follow the load, so one fixed set of conditions would starve the top of the curve.
-    levels = np.digitize(current_a, np.linspace(current_a.min(), current_a.max(), 12))
-    knots = np.array([np.median(inputs[levels == level], axis=0) for level in np.unique(levels)])
-    column = model.inputs.index("current")
-    sweep_a = knots[-1, column] * np.linspace(0, 1, 120) ** 2
-    sweep = np.column_stack([np.interp(sweep_a, knots[:, column], values) for values in knots.T])
-    sweep[:, column] = sweep_a
+    sweep_a = current_a.max() * np.linspace(0, 1, 120) ** 2
+    sweep = np.tile(np.median(inputs, axis=0), (len(sweep_a), 1))
+    sweep[:, model.inputs.index("current")] = sweep_a
+    if "air_flow" in model.inputs:  # the median flow would starve the top of the curve
+        air = model.inputs.index("air_flow")
+        levels = np.digitize(current_a, np.linspace(current_a.min(), current_a.max(), 7)[1:-1])
+        pairs = np.column_stack([current_a, inputs[:, air]])
+        knots_a, flows = np.transpose(
+            [np.median(pairs[levels == level], axis=0) for level in np.unique(levels)]
+        )
+        top_ratio = np.maximum(sweep_a / max(knots_a[-1], 1e-9), 1.0)
+        sweep[:, air] = np.interp(sweep_a, knots_a, flows) * top_ratio
     terms = voltage_terms(model, sweep)
     curve.plot(
         current_a,
