@@ -36,18 +36,18 @@ def through_bindings(family: Family, batches: list[Batch]) -> list[UInt32]:
 def through_export(
     family: Family, batches: list[Batch], folder: Path, target: str, flags: tuple[str, ...] = ()
 ) -> Replay:
-    calls = list({batch.call.statements: batch.call for batch in batches}.values())
-    codes = {call.statements: code for code, call in enumerate(calls)}
+    calls = {batch.call[:2]: batch.call for batch in batches}  # by label and statements
+    codes = {key: code for code, key in enumerate(calls)}
     script = b"".join(
         (
-            np.array([codes[batch.call.statements], len(batch.rows)], np.uint32).tobytes()
+            np.array([codes[batch.call[:2]], len(batch.rows)], np.uint32).tobytes()
             + np.asarray(batch.rows, np.float32).tobytes()
         )
         * batch.passes
         for batch in batches
     )
     outcome = run_program(
-        render("c/replay.c.j2", family, calls=calls),
+        render("c/replay.c.j2", family, calls=list(calls.values())),
         target,
         library=[folder / f"{family.name}.c", folder / f"{family.name}_weights.c"],
         flags=(*flags, "-iquote", str(folder.absolute())),

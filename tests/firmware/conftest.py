@@ -22,6 +22,8 @@ def committee(fitted):
 MODELS = {
     "physics": lambda fitted: fitted("physics"),
     "paper": lambda fitted: fitted("paper"),
+    "hybrid": lambda fitted: fitted("hybrid"),
+    "observer": lambda fitted: fitted("physics"),
     "controller": controller,
     "committee": committee,
 }

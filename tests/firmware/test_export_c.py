@@ -37,8 +37,8 @@ def contents(folder):
 
 def test_exporting_twice_gives_the_same_bytes(export_of, model_path, pemfc, tmp_path):
     again = tmp_path / "é a" / "again"
-    pemfc("export", model_path("paper"), "--format", "c", "-o", again, "--name", "paper")
-    assert contents(again) == contents(export_of("paper"))
+    pemfc("export", model_path("hybrid"), "--format", "c", "-o", again, "--name", "hybrid")
+    assert contents(again) == contents(export_of("hybrid"))
 
 
 def test_odd_column_names_stay_text(fitted, shell, tmp_path):

@@ -21,24 +21,24 @@ def test_a_hand_written_program_gets_the_bindings_bits(export_of, fitted, unseen
     """Two instances, fed different voltages, through the names that users are promised."""
     program = """
         #include "harness.h"
-        #include "paper.h"
-        static paper_state first, second;
-        static float rows[150][PAPER_N_INPUTS], voltage[150], out[2];
+        #include "hybrid.h"
+        static hybrid_state first, second;
+        static float rows[150][HYBRID_N_INPUTS], voltage[150], out[2];
         int harness_main(void) {
             harness_read(rows, sizeof rows);
             harness_read(voltage, sizeof voltage);
-            paper_init(&first);
-            paper_init(&second);
+            hybrid_init(&first);
+            hybrid_init(&second);
             for (int i = 0; i < 148; i++) {
-                paper_step(&first, rows[i], voltage[i], &out[0]);
-                paper_step(&second, rows[i], voltage[i] - 0.25f, &out[1]);
+                hybrid_step(&first, rows[i], voltage[i], &out[0]);
+                hybrid_step(&second, rows[i], voltage[i] - 0.25f, &out[1]);
                 harness_write(out, sizeof out);
             }
-            paper_forecast(&first, rows[148], 2, out);
+            hybrid_forecast(&first, rows[148], 2, out);
             harness_write(out, sizeof out);
-            return PAPER_PERIOD_S != 1.0f || PAPER_INPUT_CURRENT_UNIT[0] != 'A';
+            return HYBRID_PERIOD_S != 1.0f || HYBRID_INPUT_CURRENT_UNIT[0] != 'A';
         }"""
-    model, folder = fitted("paper"), export_of("paper")
+    model, folder = fitted("hybrid"), export_of("hybrid")
     rows = unseen_log[list(model.inputs)].to_numpy(np.float32)[:150]
     voltage = unseen_log["voltage"].to_numpy(np.float32)[:150]
     data = rows.tobytes() + voltage.tobytes()

@@ -5,7 +5,7 @@ import pytest
 import pemfc_embedded as pe
 from pemfc_embedded.export.onnx import physics
 
-KINDS = ["physics", "paper"]
+KINDS = ["physics", "paper", "hybrid"]
 
 
 def columns(model, log, n_rows=200):

@@ -32,7 +32,7 @@ def test_fused_multiply_add_stays_within_the_tolerance(exported):
 
 
 def test_the_built_in_calls_meet_every_sensor_fault(fitted):
-    family = family_of(fitted("paper"), Options())
+    family = family_of(fitted("hybrid"), Options())
     seen = {
         flag
         for words in through_bindings(family, family.exercise())

@@ -18,6 +18,7 @@ HORIZON = 60
 WARM_STEPS = 128
 """Enough for every kind to have its networks in use."""
 STEPS_PER_FORECAST = 300
+FILLING = "step, filling the window"
 ONNX_TOLERANCE_V_PER_CELL = 20e-6
 FMA_TOLERANCE_V_PER_CELL = 100e-6
 
@@ -74,15 +75,17 @@ class EstimatorFamily(Family):
     def exercise(self) -> list[Batch]:
         samples = self.samples(600)
         warm, faulty, rest = samples[:WARM_STEPS], self._with_faults(samples[WARM_STEPS:][:60]), samples[188:]
-        batches = [Batch(self.init), Batch(self.step, warm), self._forecast(rest[:HORIZON])]
+        # The paper's model is cheap until its window is full. Then every row takes one path, a very long one.
+        is_paper = self.model.kind == "paper"
+        first_step = self.step._replace(label=FILLING) if is_paper else self.step
+        batches = [Batch(self.init), Batch(first_step, warm), self._forecast(rest[:HORIZON])]
         batches += [Batch(self.step, faulty), self._forecast(faulty[:12], band=True)]
-        # A row of the paper's model costs hundreds of times more, and every row takes the same path.
-        for start in range(0, 20 if self.model.kind == "paper" else 340, 20):
+        for start in range(0, 20 if is_paper else 340, 20):
             batches.append(Batch(self.step, rest[start : start + 20]))
             if start:
                 batches.append(self._forecast(rest[start + 20 :][:HORIZON]))
         for interruption in (self.gap, self.restart):
-            batches += [Batch(interruption), Batch(self.step, rest[-HORIZON:])]
+            batches += [Batch(interruption), Batch(first_step, rest[-HORIZON:])]
         return batches
 
     def log_batches(self, log: PathLike, config: PathLike | None) -> list[Batch]:
@@ -116,7 +119,7 @@ class EstimatorFamily(Family):
         estimator = self._estimator()
         bindings = self._bindings(estimator)
         for call, row in each_call(batches):
-            if call.label == "step":
+            if call.label in (self.step.label, FILLING):
                 yield call.label, partial(estimator.step, row[:-1], float(row[-1]))
             elif call.label == f"forecast {HORIZON}":
                 yield call.label, partial(estimator.forecast, row.reshape(HORIZON, -1))
@@ -196,6 +199,7 @@ class EstimatorFamily(Family):
             self.init.label: partial(act, estimator.reset),
             self.gap.label: partial(act, estimator.gap),
             self.step.label: step,
+            FILLING: step,
             self.restart.label: restart,
             f"forecast {HORIZON}": partial(forecast, estimator.forecast),
             "forecast with band": partial(forecast, estimator.forecast_band),
