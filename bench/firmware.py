@@ -14,11 +14,14 @@ from firmware_peers import N_INPUTS, PROGRAM, Bank
 
 import pemfc_embedded as pe
 from pemfc_embedded.cli.output import print_table
+from pemfc_embedded.evaluate.trace import runs_for
 from pemfc_embedded.export.harness import run_program
 from pemfc_embedded.export.targets import TARGETS
-from pemfc_embedded.logs.runs import measured_runs
+from pemfc_embedded.models.hybrid import HybridModel
 
 PEER_FLAGS = [("-O2", "-ffp-contract=fast"), ("-O3", "-ffp-contract=fast")]
+FLOOR_V_PER_CELL = 1e-7
+"""One rounding of a float32. On a steady, quantised voltage the fault-free error can be exactly zero."""
 BAD_SAMPLES, RECOVERY_STEPS, SCORED_STEPS, ONSETS = 10, 120, 120, 8
 FAULTS = {"NaN": np.nan, "infinite": np.inf, "impossible": -1e9, "zero": 0.0, "stuck": None}
 
@@ -53,25 +56,30 @@ def compare_peers(folder: Path) -> None:
     )
 
 
-def error_ratios(model: object, samples: np.ndarray, bad_value: float | None) -> list[float]:
-    """For each onset and signal, the RMS error after the recovery time, over that of the fault-free run.
+def late_errors(model: HybridModel, samples: np.ndarray, bad_value: float | None) -> np.ndarray:
+    """For each onset and signal, the RMS error per cell after the recovery time: with the fault, and without.
 
     `samples` holds the inputs, then the voltage. With None, the signal keeps the value that it had.
     """
 
     def late_error(estimator: pe.Estimator, rows: np.ndarray) -> float:
         errors = copy.copy(estimator).run(rows[:, :-1], rows[:, -1]) - rows[:, -1]
-        return float(np.sqrt(np.nanmean(errors[-SCORED_STEPS:] ** 2)))
+        return max(float(np.sqrt(np.nanmean(errors[-SCORED_STEPS:] ** 2))) / model.cells, FLOOR_V_PER_CELL)
 
-    length, ratios = BAD_SAMPLES + RECOVERY_STEPS + SCORED_STEPS, []
+    length, pairs = BAD_SAMPLES + RECOVERY_STEPS + SCORED_STEPS, []
     for onset in np.linspace(50, len(samples) - length, ONSETS, dtype=int):
         estimator, clean = pe.Estimator(model), samples[onset : onset + length]
         estimator.run(samples[:onset, :-1], samples[:onset, -1])
         for signal in range(samples.shape[1]):
             faulty = clean.copy()
             faulty[:BAD_SAMPLES, signal] = samples[onset - 1, signal] if bad_value is None else bad_value
-            ratios.append(late_error(estimator, faulty) / late_error(estimator, clean))
-    return ratios
+            pairs.append((late_error(estimator, faulty), late_error(estimator, clean)))
+    return np.array(pairs)
+
+
+def worst_recovery(pairs: np.ndarray) -> str:
+    faulty, clean = pairs[np.argmax(pairs[:, 0] / pairs[:, 1])]
+    return f"{faulty / clean:.2f} (+{1e6 * (faulty - clean):.1f} µV)"
 
 
 def measure_cases(data: Path, folder: Path) -> None:
@@ -99,9 +107,11 @@ def measure_cases(data: Path, folder: Path) -> None:
         verdicts = (result.mismatches if not result.selftest else "self-test fails" for result in results)
         checks.append((case, results[0].values, *verdicts, fused_uv))
 
-        run = max(measured_runs(log, model.config, model.period_s).runs, key=lambda run: len(run.voltage))
+        run = max(runs_for(model, log, None), key=lambda run: len(run.voltage))
         samples = np.column_stack([run.inputs, run.voltage])
-        recovery.append((case, *(max(error_ratios(model, samples, value)) for value in FAULTS.values())))
+        recovery.append(
+            (case, *(worst_recovery(late_errors(model, samples, value)) for value in FAULTS.values()))
+        )
 
     print_table(
         "Default models on a Cortex-M4F: instructions, not cycles, and bytes",
@@ -123,7 +133,7 @@ def measure_cases(data: Path, folder: Path) -> None:
     )
     print_table(
         f"Error {RECOVERY_STEPS} steps after {BAD_SAMPLES} bad samples over the fault-free one: "
-        f"the worst signal and onset of {ONSETS}",
+        f"the worst signal and onset of {ONSETS}, and its excess per cell",
         ["case", *FAULTS],
         recovery,
     )

@@ -48,7 +48,7 @@ class TargetCost:
     stack_bytes: int
     """The deepest of all calls, NAME_selftest_in among them."""
     selftest_stack_bytes: int
-    """NAME_selftest holds a state of its own."""
+    """Of NAME_selftest, which for some kinds of model holds a state of its own."""
     budget: dict[str, Limit]
     """Empty unless the model has a budget and the target is the one that it is stated for."""
     within_budget: bool | None

@@ -7,7 +7,7 @@ import numpy as np
 
 from pemfc_embedded.export import core_files as core
 from pemfc_embedded.export.constants import Constants, crc32
-from pemfc_embedded.export.family import Family, Port
+from pemfc_embedded.export.family import Batch, Family, Port
 from pemfc_embedded.export.rendering import render
 from pemfc_embedded.export.replay import through_bindings
 from pemfc_embedded.export.text import identifiers
@@ -39,7 +39,8 @@ def c_files(family: Family) -> dict[str, str]:
     for key, (c_type, fields) in family.structs.items():
         constants.add_struct(key, c_type, fields)
     calibrations = dict(constants.arrays)
-    tests = _add_known_answers(family, constants)
+    tests = _add_known_answers(family, family.known_answers(), "test", constants)
+    stateless_tests = _add_known_answers(family, family.stateless_answers(), "stateless_test", constants)
 
     model_id = content_id(family.model)
     interface = {key: [(port.name, port.unit) for port in ports] for key, ports in family.arrays.items()}
@@ -58,6 +59,7 @@ def c_files(family: Family) -> dict[str, str]:
         "layout": f"0x{layout:08X}u",
         "model_id": model_id,
         "tests": tests,
+        "stateless_tests": stateless_tests,
         "status_bits": core.status_bits(family.status_header),
         "arrays": {
             key: list(map(IndexedPort, identifiers((port.name for port in ports), ("", "_UNIT")), ports))
@@ -74,9 +76,10 @@ def c_files(family: Family) -> dict[str, str]:
     return files | {f"{name}_runtime/{file}": text for file, text in runtime.items()}
 
 
-def _add_known_answers(family: Family, constants: Constants) -> list[dict[str, object]]:
+def _add_known_answers(
+    family: Family, batches: list[Batch], stem: str, constants: Constants
+) -> list[dict[str, object]]:
     """They sit among the weights, so that new weights bring their own."""
-    batches = family.known_answers()
     tests = []
     for index, (batch, words) in enumerate(zip(batches, through_bindings(family, batches), strict=True)):
         last_pass = words[-len(batch.rows) :]
@@ -86,6 +89,6 @@ def _add_known_answers(family: Family, constants: Constants) -> list[dict[str, o
         if batch.call.n_out:
             arrays["outputs"] = last_pass[:, 1:].view(np.float32)
             arrays["tolerance"] = np.full(batch.call.n_out, batch.call.tolerance, np.float32)
-        members = {key: constants.add_array(f"test{index}_{key}", array) for key, array in arrays.items()}
+        members = {key: constants.add_array(f"{stem}{index}_{key}", array) for key, array in arrays.items()}
         tests.append({"call": batch.call, "n_rows": len(batch.rows), "passes": batch.passes, **members})
     return tests

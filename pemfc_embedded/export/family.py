@@ -121,6 +121,10 @@ class Family(ABC):
     def known_answers(self) -> list[Batch]:
         """The self-test: a few finite rows, far from any threshold. They and their results take flash."""
 
+    def stateless_answers(self) -> list[Batch]:
+        """Calls that need no state. If there are any, NAME_selftest makes only these, to spare the stack."""
+        return []
+
     @abstractmethod
     def exercise(self) -> list[Batch]:
         """Some hundred calls for verify and bench that take every path, faults and the costliest included."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pemfc_embedded.config_model import Budget
+from pemfc_embedded.export.families import hybrid_probe
 from pemfc_embedded.export.family import Batch, Binding, Call, Family, OnnxCase, Options, Port, each_call
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.base import Float32
@@ -71,6 +72,11 @@ class EstimatorFamily(Family):
         samples = self.samples(8, hold=2)
         steps = Batch(self.step, samples, passes=WARM_STEPS // len(samples))
         return [Batch(self.init), steps, self._forecast(samples[:3], band=True)]
+
+    def stateless_answers(self) -> list[Batch]:
+        if self.model.kind != "hybrid":
+            return []
+        return [hybrid_probe.probe_batch(self.name, self.samples(8, hold=1)[:, :-1], self._tolerance_v)]
 
     def exercise(self) -> list[Batch]:
         samples = self.samples(600)
@@ -200,6 +206,7 @@ class EstimatorFamily(Family):
             self.gap.label: partial(act, estimator.gap),
             self.step.label: step,
             FILLING: step,
+            hybrid_probe.LABEL: partial(hybrid_probe.probe, self.model),
             self.restart.label: restart,
             f"forecast {HORIZON}": partial(forecast, estimator.forecast),
             "forecast with band": partial(forecast, estimator.forecast_band),
