@@ -16,6 +16,8 @@ RAMP, LOG, LEVEL, MISSING = range(4)
 UNSEEN = -1.0
 """The code of a category that is not among the levels."""
 
+_SWITCH = {"true": "1", "false": "0"}
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -47,7 +49,7 @@ class Column:
             return math.nan
         if self.levels:
             return self._codes.get(text.casefold(), UNSEEN)
-        typed = read_typed(text)
+        typed = read_typed(_SWITCH.get(text.casefold(), text))
         if typed is None or (self.unit and typed.unit not in ("", self.unit)):
             return math.nan
         return typed.value

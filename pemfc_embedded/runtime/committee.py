@@ -127,6 +127,12 @@ class Committee(native.Core):
             raise PemfcError(f"Cannot read the inputs ({error}). Give rows of {names}.") from error
 
     def _by_name(self, rows: Any) -> list[Any]:
+        try:
+            return [rows[column.name] for column in self._columns]
+        except KeyError:
+            rows = {
+                str(label).strip(): cells for label, cells in rows.items()
+            }  # as the table reader names them
         if missing := [column.name for column in self._columns if column.name not in rows]:
             raise PemfcError(f"The inputs lack {', '.join(missing)}. Give {', '.join(self.model.inputs)}.")
         return [rows[column.name] for column in self._columns]

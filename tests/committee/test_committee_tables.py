@@ -101,6 +101,20 @@ def test_numbers_in_another_unit_are_not_taken_at_face_value(table):
     assert model.notes == ("In column 'c', read as empty: '0.5 M'.",)
 
 
+def test_summary_rows_are_not_experiments(table):
+    footer = pd.DataFrame({"a": ["Total", "Mean:"], "y": [table["y"].sum(), table["y"].mean()]})
+    model = fit(pd.concat([pd.DataFrame(table), footer]))
+    assert model.scores.rows == 24 and "rows 25, 26." in model.notes[0]
+
+
+def test_switches_and_numbered_columns_predict_as_they_were_fitted(table):
+    frame = pd.DataFrame({0: table["a"], 1: table["b"] > 1.5, "y": table["y"]})
+    model = fit(frame)
+    prediction, _, _, status = pe.Committee(model).predict_interval(frame)
+    np.testing.assert_array_equal(prediction, pe.predict_table(model, frame)["prediction"])
+    assert not status.any()
+
+
 def test_rows_without_a_target_are_named(table):
     model = fit(table | {"y": ["failed", np.nan, *table["y"][2:]]})
     assert model.scores.rows == 22
@@ -131,7 +145,7 @@ def test_the_target_in_other_units_is_pointed_out(table, factors):
         ({"a": 1.0, "b": "x"}, {}, "No input varies"),
         ({"a": [1e35, 1.0] * 12}, {}, "beyond"),
         ({"a": ["1,234 ± 5", "2 ± 1"] * 12}, {}, "decimals or thousands"),
-        ({"g": [1, 2] * 12}, {"group": "g"}, "2 distinct values"),
+        ({"g": [1, 2] * 12}, {"group": "g"}, "too few distinct values"),
     ],
 )
 def test_mistakes(table, change, options, message):

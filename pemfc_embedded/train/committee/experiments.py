@@ -19,6 +19,10 @@ LARGEST_NUMBER = 1e30
 """Beyond this, float32 arithmetic on a column could overflow."""
 NUMERIC_SHARE = 0.6
 """A column is one of numbers if over this share of its filled cells is; the others count as empty."""
+_SUMMARY = re.compile(
+    r"((grand )?totals?|sum|mean|average|avg|median|sd|st(d|andard)?\.? ?(dev(iation)?)?|(min|max)(imum)?)[.:]?",
+    re.IGNORECASE,
+)
 _COUNTER_NAME = re.compile(
     r"|#|unnamed.*|(.*[\W_])?(id|index|run|order)|(run|row|sample|exp|experiment|trial|test|s|sl|sr)?"
     r"[\W_]*(no|nr|num|number|#|id|order|names?)?\.?|std",
@@ -72,13 +76,16 @@ def read_target(table: pd.DataFrame, target: str) -> Experiments:
         )
     notes: list[str] = []
     targets = _numbers(column, cells, notes)
+    if not np.isfinite(targets).all():
+        notes.append(f"Left out, for want of a target: rows {listed(np.flatnonzero(np.isnan(targets)) + 1)}.")
+    if summaries := _summary_rows(table):
+        notes.append(f"Left out, as a summary of the table: rows {listed(row + 1 for row in summaries)}.")
+        targets[summaries] = np.nan
     kept = np.isfinite(targets)
     if kept.sum() < MIN_ROWS:
         raise PemfcError(f"Only {kept.sum()} rows have a value of {target!r}. Give at least {MIN_ROWS}.")
     if np.ptp(targets[kept].astype(np.float32)) < 1e-30:
         raise PemfcError(f"The target {target!r} is the same in every row. Choose one that varies.")
-    if not kept.all():
-        notes.append(f"Left out, for want of a target: rows {listed(np.flatnonzero(~kept) + 1)}.")
     return Experiments(target, targets[kept], np.flatnonzero(kept) + 1, notes=notes)
 
 
@@ -159,6 +166,17 @@ def suspected_leaks(data: Experiments) -> list[str]:
     return notes
 
 
+def _summary_rows(table: pd.DataFrame) -> list[int]:
+    """The last rows, while each has a label such as Total or Mean that no other row has."""
+    rows: list[int] = []
+    for row in reversed(range(len(table))):
+        labels = ((name, cell) for name, cell in table.iloc[row].items() if isinstance(cell, str))
+        if not any(_SUMMARY.fullmatch(cell) and (table[name] == cell).sum() == 1 for name, cell in labels):
+            break
+        rows.insert(0, row)
+    return rows
+
+
 def _filled(cells: pd.Series) -> Counter[str]:
     counts: Counter[str] = Counter()
     for cell, count in Counter(cells.tolist()).items():
@@ -173,6 +191,11 @@ def _numbers(column: Column, cells: pd.Series, notes: list[str]) -> Float64:
     if (np.abs(codes) > LARGEST_NUMBER).any():
         raise PemfcError(
             f"Column {column.name!r} holds numbers beyond {LARGEST_NUMBER:g}. Use a larger unit."
+        )
+    filled = codes[np.isfinite(codes)]
+    if len(filled) and 0 < np.ptp(filled) < 1e-5 * np.abs(filled).max():
+        notes.append(
+            f"Column {column.name!r} varies by less than float32 resolves well. Subtract its offset."
         )
     if unreadable := _filled(cells[np.isnan(codes)]):
         notes.append(f"In column {column.name!r}, read as empty: {listed(map(repr, unreadable))}.")

@@ -28,7 +28,7 @@ from pemfc_embedded.train.committee.experiments import (
 )
 from pemfc_embedded.train.committee.features import Features, build_features
 from pemfc_embedded.train.committee.folds import Folds, make_folds
-from pemfc_embedded.train.committee.recipes import DEFAULT_RECIPES, PAPER_HIDDEN, sigmoid_recipes
+from pemfc_embedded.train.committee.recipes import PAPER_HIDDEN, default_recipes, sigmoid_recipes
 from pemfc_embedded.train.committee.scores import compare, permutation_importances, score
 
 EVIDENCE_ROWS = 2000
@@ -159,7 +159,7 @@ def _fit(
     progress: Progress,
 ) -> CommitteeModel:
     goal, constants, row_limits = _scale(data)
-    recipes = DEFAULT_RECIPES if hidden is None else sigmoid_recipes(hidden)
+    recipes = sigmoid_recipes(hidden) if hidden else default_recipes(len(goal.votes), folds.groups.max() + 1)
     candidates, all_votes = train_candidates(recipes, features, goal, folds, rng, progress)
     standing = slice(None if hidden is None else -1)  # the linear model stands only among the default members
     gate_features = features.select(["scaled"]) if gated else np.zeros(0, int)

@@ -50,7 +50,7 @@ def _named_groups(cells: pd.Series, rng: np.random.Generator) -> Folds:
     groups = _distinct(Column("", levels or ("",)).codes(cells)[:, None].astype(np.float32))
     if groups.max() + 1 < MIN_GROUPS:
         raise PemfcError(
-            f"Column {cells.name!r} has {groups.max() + 1} distinct values, and holding out groups takes "
+            f"Column {cells.name!r} has too few distinct values: holding out groups takes "
             f"{MIN_GROUPS} or more. Choose another group column, or none."
         )
     return _deal(groups, f"whole groups of {cells.name!r}", rng)

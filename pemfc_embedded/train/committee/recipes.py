@@ -34,7 +34,7 @@ class Recipe:
     """The peak of the step size, which rises briefly and then falls to zero."""
 
 
-DEFAULT_RECIPES = (
+_USUAL = (
     Recipe((16, 16), "relu", ("scaled",), (Penalty(0.1, 3), Penalty(0.05, 0.5))),
     Recipe((16, 16), "tanh", ("steps8",), (Penalty(0.4), Penalty(0.05, 1))),
     Recipe((32, 16), "relu", ("unskewed",), (Penalty(0.1, 0.4), Penalty(1.5))),
@@ -44,6 +44,14 @@ DEFAULT_RECIPES = (
     Recipe((16,), "tanh", ("scaled",), (Penalty(0.01, 0.02), Penalty(0.05, 0.3)), 1500),
     Recipe((16, 16), "tanh", ("unskewed",), (Penalty(0.02, 0.2), Penalty(0.4, 0.5)), 800, True),
 )
+_DETAILED = Recipe(
+    (32, 32), "relu", ("unskewed", "steps16"), (Penalty(0.005, 0.01), Penalty(0.05, 0.05)), 1500, rate=0.015
+)
+
+
+def default_recipes(n_rows: int, n_groups: int) -> Sequence[Recipe]:
+    """The detailed network costs as much as the others together, and only a rich table repays that."""
+    return (_DETAILED, *_USUAL) if n_rows >= 400 and n_groups >= 100 else _USUAL
 
 
 def sigmoid_recipes(hidden: Sequence[int]) -> list[Recipe]:
