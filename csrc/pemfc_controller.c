@@ -49,7 +49,7 @@ PEMFC_API uint32_t pemfc_controller_scratch_floats(const pemfc_controller_model 
 }
 
 PEMFC_API void pemfc_controller_init(const pemfc_controller_model *m, float *state, const float *inputs) {
-    pemfc_dense_fill(state, 0.0f, pemfc_controller_state_floats(m));
+    pemfc_fill(state, 0.0f, pemfc_controller_state_floats(m));
     pemfc_mpc_init(&m->planner, state, inputs, m->reference);
 }
 
@@ -126,7 +126,7 @@ static uint32_t pemfc_controller_start(const pemfc_controller_model *m, const pe
     const pemfc_dynamics_model *d = &m->dynamics;
     const pemfc_dynamics_history *history = &memory->history;
     uint32_t status = 0u;
-    pemfc_dense_fill(history->outputs, 0.0f, (d->order + 3u) * d->n_outputs);
+    pemfc_fill(history->outputs, 0.0f, (d->order + 3u) * d->n_outputs);
     for (uint32_t i = 0u; i < d->n_outputs; i++) {
         status |= pemfc_controller_read(m, i, outputs[i], PEMFC_MPC_OUTPUT_BAD, &history->outputs[i]);
     }

@@ -71,7 +71,7 @@ PEMFC_API void pemfc_dynamics_respond(const pemfc_dynamics_model *m, const pemfc
     pemfc_mlp_jacobian(&m->network, &scratch[pemfc_dynamics_own_floats(m)], jacobian);
     pemfc_dense_add(jacobian, 1.0f, m->linear, n * n_features);
 
-    pemfc_dense_fill(channels, 0.0f, (n_inputs + 1u) * channel_floats);
+    pemfc_fill(channels, 0.0f, (n_inputs + 1u) * channel_floats);
     for (uint32_t i = n; i < n_past; i++) {
         channels[i] = history->outputs[i] - history->outputs[i - n];
     }
@@ -83,8 +83,10 @@ PEMFC_API void pemfc_dynamics_respond(const pemfc_dynamics_model *m, const pemfc
         float *channel = &channels[c * channel_floats];
         for (uint32_t start = n; start < (reach * n); start += n) {
             for (uint32_t i = 0u; i < n; i++) {
-                channel[start + n_past + i] +=
-                    pemfc_dense_dot(&jacobian[i * n_features], &channel[start], n_past);
+                const float *slopes = &jacobian[i * n_features];
+                channel[start + n_past + i] += ((n_past % 4u) == 0u)
+                                                   ? pemfc_dense_dot_padded(slopes, &channel[start], n_past)
+                                                   : pemfc_dense_dot(slopes, &channel[start], n_past);
             }
         }
         if (c == 0u) {

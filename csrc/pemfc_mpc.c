@@ -13,6 +13,7 @@
 /* The QP's variables are the slacks, then the moves as [n_moves][n_inputs]. */
 typedef struct {
     uint32_t n;
+    uint32_t padded;
     uint32_t n_rows;
     float *hessian;
     float *gradient;
@@ -35,7 +36,11 @@ static inline uint32_t pemfc_mpc_variables(const pemfc_mpc_model *m) {
 }
 
 static inline uint32_t pemfc_mpc_most_rows(const pemfc_mpc_model *m) {
-    return ((m->n_moves - 1u) * m->n_inputs) + (m->n_limits * m->n_points);
+    uint32_t rows = (m->n_moves - 1u) * m->n_inputs;
+    for (uint32_t i = 0u; i < m->n_limits; i++) {
+        rows += m->limits[i].n_times;
+    }
+    return rows;
 }
 
 static inline pemfc_mpc_memory pemfc_mpc_recall(const pemfc_mpc_model *m, float *state) {
@@ -54,8 +59,9 @@ PEMFC_API uint32_t pemfc_mpc_scratch_floats(const pemfc_mpc_model *m) {
     const uint32_t n = pemfc_mpc_variables(m);
     const uint32_t rows = pemfc_mpc_most_rows(m);
     const uint32_t solving = pemfc_qp_scratch_floats(n, rows);
-    const uint32_t condensing = (n + 1u) * m->n_points;
-    return (n * (n + rows + 4u)) + (2u * rows) + ((solving > condensing) ? solving : condensing);
+    const uint32_t condensing = (n + 1u) * pemfc_dense_padded(m->n_points);
+    return ((n + rows + 2u) * pemfc_dense_padded(n)) + (2u * (n + rows)) +
+           ((solving > condensing) ? solving : condensing);
 }
 
 PEMFC_API void pemfc_mpc_set_inputs(const pemfc_mpc_model *m, float *state, const float *inputs) {
@@ -67,7 +73,7 @@ PEMFC_API void pemfc_mpc_set_inputs(const pemfc_mpc_model *m, float *state, cons
 PEMFC_API void pemfc_mpc_init(const pemfc_mpc_model *m, float *state, const float *inputs,
                               const float *reference) {
     const pemfc_mpc_memory memory = pemfc_mpc_recall(m, state);
-    pemfc_dense_fill(state, 0.0f, pemfc_mpc_state_floats(m));
+    pemfc_fill(state, 0.0f, pemfc_mpc_state_floats(m));
     pemfc_dense_copy(memory.command, m->preferred, m->n_inputs);
     pemfc_dense_copy(memory.reference, reference, m->n_outputs);
     pemfc_mpc_set_inputs(m, state, inputs);
@@ -80,46 +86,41 @@ static void pemfc_mpc_apply(const pemfc_mpc_model *m, float *command, uint32_t i
 }
 
 PEMFC_API void pemfc_mpc_hold(const pemfc_mpc_model *m, float *state) {
-    pemfc_dense_fill(pemfc_mpc_recall(m, state).plan, 0.0f, pemfc_mpc_variables(m));
+    pemfc_fill(pemfc_mpc_recall(m, state).plan, 0.0f, pemfc_mpc_variables(m));
     for (uint32_t j = 0u; j < m->n_inputs; j++) {
         pemfc_mpc_apply(m, state, j, 0.0f);
     }
 }
 
-/* What each move does to one output at each point, written with the given strides. */
-static void pemfc_mpc_effects(const pemfc_mpc_model *m, const pemfc_mpc_response *response, uint32_t output,
-                              float *effects, uint32_t move_stride, uint32_t point_stride) {
-    const uint32_t n_outputs = m->n_outputs;
-    for (uint32_t j = 0u; j < m->n_inputs; j++) {
-        const float *step = &response->values[((j + 1u) * response->channel_floats) + output];
-        for (uint32_t move = 0u; move < m->n_moves; move++) {
-            const uint32_t start = m->moves[move];
-            float *effect = &effects[((move * m->n_inputs) + j) * move_stride];
-            for (uint32_t p = 0u; p < m->n_points; p++) {
-                const uint32_t time = m->points[p];
-                effect[p * point_stride] = (time > start) ? step[(time - start) * n_outputs] : 0.0f;
-            }
-        }
-    }
-}
-
+/* Condense one output's tracking error into the cost. */
 static void pemfc_mpc_track(const pemfc_mpc_model *m, const pemfc_mpc_response *response, uint32_t output,
                             float target, pemfc_mpc_problem *problem, float *scratch) {
-    const uint32_t n = problem->n;
     const uint32_t n_points = m->n_points;
+    const uint32_t length = pemfc_dense_padded(n_points);
     const float weight = m->tracking_weight[output] / (float)n_points;
-    float *error = &scratch[n * n_points];
-    pemfc_mpc_effects(m, response, output, &scratch[m->n_limits * n_points], n_points, 1u);
+    float *error = &scratch[problem->n * length];
     for (uint32_t p = 0u; p < n_points; p++) {
         error[p] = response->values[(m->points[p] * m->n_outputs) + output] - target;
     }
-    for (uint32_t i = m->n_limits; i < n; i++) {
-        const float *effect = &scratch[i * n_points];
-        problem->gradient[i] += weight * pemfc_dense_dot(effect, error, n_points);
+    pemfc_fill(&error[n_points], 0.0f, length - n_points);
+    for (uint32_t i = m->n_limits; i < problem->n; i++) {
+        const uint32_t start = m->moves[(i - m->n_limits) / m->n_inputs];
+        const uint32_t channel = 1u + ((i - m->n_limits) % m->n_inputs);
+        const float *step = &response->values[(channel * response->channel_floats) + output];
+        float *effect = &scratch[i * length];
+        float *row = &problem->hessian[i * problem->padded];
+        uint32_t p = 0u;
+        for (; (p < n_points) && (m->points[p] <= start); p++) {
+            effect[p] = 0.0f;
+        }
+        for (; p < n_points; p++) {
+            effect[p] = step[(m->points[p] - start) * m->n_outputs];
+        }
+        pemfc_fill(&effect[n_points], 0.0f, length - n_points);
+        problem->gradient[i] += weight * pemfc_dense_dot_padded(effect, error, length);
         for (uint32_t j = m->n_limits; j <= i; j++) {
-            problem->hessian[(i * n) + j] +=
-                weight * pemfc_dense_dot(effect, &scratch[j * n_points], n_points);
-            problem->hessian[(j * n) + i] = problem->hessian[(i * n) + j];
+            row[j] += weight * pemfc_dense_dot_padded(effect, &scratch[j * length], length);
+            problem->hessian[(j * problem->padded) + i] = row[j];
         }
     }
 }
@@ -140,12 +141,12 @@ static void pemfc_mpc_limit_input(const pemfc_mpc_model *m, uint32_t input, floa
         problem->upper[i] = m->step_max[input] * per_unit;
         problem->gradient[i] = pull * ((command - m->preferred[input]) * per_unit);
         for (uint32_t j = first; j < n; j += m->n_inputs) {
-            problem->hessian[(i * n) + j] = pull;
+            problem->hessian[(i * problem->padded) + j] = pull;
         }
-        problem->hessian[(i * n) + i] += m->move_weight[input];
-        if (move > 0u) {
-            float *row = &problem->rows[problem->n_rows * n];
-            pemfc_dense_fill(row, 0.0f, n);
+        problem->hessian[(i * problem->padded) + i] += m->move_weight[input];
+        const float n_steps = (float)move + 1.0f;
+        if ((move > 0u) && (((n_steps * problem->lower[i]) < down) || ((n_steps * problem->upper[i]) > up))) {
+            float *row = &problem->rows[problem->n_rows * problem->padded];
             for (uint32_t j = first; j <= i; j += m->n_inputs) {
                 row[j] = 1.0f;
             }
@@ -165,17 +166,22 @@ static void pemfc_mpc_limit_output(const pemfc_mpc_model *m, const pemfc_mpc_res
     const pemfc_mpc_limit *limit = &m->limits[slack];
     const uint32_t n = problem->n;
     const float side = (limit->is_upper != 0u) ? 1.0f : -1.0f;
-    problem->hessian[(slack * n) + slack] = PEMFC_MPC_SLACK_SQUARE;
+    problem->hessian[(slack * problem->padded) + slack] = PEMFC_MPC_SLACK_SQUARE;
     problem->gradient[slack] = PEMFC_MPC_SLACK_LINEAR;
     problem->lower[slack] = 0.0f;
     problem->upper[slack] = FLT_MAX;
-    pemfc_mpc_effects(m, response, limit->output, &problem->rows[(problem->n_rows * n) + m->n_limits], 1u, n);
-    for (uint32_t p = 0u; p < m->n_points; p++) {
-        float *row = &problem->rows[problem->n_rows * n];
-        const float unmoved = response->values[(m->points[p] * m->n_outputs) + limit->output];
-        const float room =
-            (limit->give[p] > 0.0f) ? ((side * (limit->bound[0] - unmoved)) - limit->margin[p]) : FLT_MAX;
-        pemfc_dense_fill(row, 0.0f, m->n_limits);
+    for (uint32_t p = 0u; p < limit->n_times; p++) {
+        const uint32_t time = limit->times[p];
+        const float unmoved = response->values[(time * m->n_outputs) + limit->output];
+        const float room = (side * (limit->bound[0] - unmoved)) - limit->margin[p];
+        float *row = &problem->rows[problem->n_rows * problem->padded];
+        for (uint32_t j = 0u; j < m->n_inputs; j++) {
+            const float *step = &response->values[((j + 1u) * response->channel_floats) + limit->output];
+            for (uint32_t move = 0u; move < m->n_moves; move++) {
+                row[m->n_limits + (move * m->n_inputs) + j] =
+                    (time > m->moves[move]) ? step[(time - m->moves[move]) * m->n_outputs] : 0.0f;
+            }
+        }
         row[slack] = -side * limit->give[p];
         problem->lower[n + problem->n_rows] = (limit->is_upper != 0u) ? -FLT_MAX : -room;
         problem->upper[n + problem->n_rows] = (limit->is_upper != 0u) ? room : FLT_MAX;
@@ -196,7 +202,7 @@ static float pemfc_mpc_trim(const pemfc_mpc_model *m, float trim, float error) {
 static bool pemfc_mpc_exceeds(const pemfc_mpc_model *m, const float *slacks) {
     bool exceeds = false;
     for (uint32_t i = 0u; i < m->n_limits; i++) {
-        for (uint32_t p = 0u; p < m->n_points; p++) {
+        for (uint32_t p = 0u; p < m->limits[i].n_times; p++) {
             exceeds = exceeds || ((slacks[i] * m->limits[i].give[p]) > (m->limits[i].margin[p] + 1e-4f));
         }
     }
@@ -208,15 +214,24 @@ PEMFC_API uint32_t pemfc_mpc_plan(const pemfc_mpc_model *m, float *state, float 
     const pemfc_mpc_memory memory = pemfc_mpc_recall(m, state);
     const uint32_t n = pemfc_mpc_variables(m);
     const uint32_t total = n + pemfc_mpc_most_rows(m);
-    float *vectors = &scratch[n * total];
-    float *solution = &vectors[n + (2u * total)];
-    float *rest = &solution[n];
-    pemfc_mpc_problem problem = {n, 0u, scratch, vectors, &scratch[n * n], &vectors[n], &vectors[n + total]};
+    const uint32_t padded = pemfc_dense_padded(n);
+    float *solution = &scratch[(total + 1u) * padded];
+    float *bounds = &solution[padded];
+    float *rest = &bounds[2u * total];
+    pemfc_mpc_problem problem = {.n = n,
+                                 .padded = padded,
+                                 .n_rows = 0u,
+                                 .hessian = scratch,
+                                 .gradient = &scratch[n * padded],
+                                 .rows = &scratch[(n + 1u) * padded],
+                                 .lower = bounds,
+                                 .upper = &bounds[total]};
 
-    pemfc_dense_fill(problem.hessian, 0.0f, n * n);
+    pemfc_fill(scratch, 0.0f, (total + 1u) * padded);
     for (uint32_t j = 0u; j < m->n_inputs; j++) {
         pemfc_mpc_limit_input(m, j, memory.command[j], &problem);
     }
+
     for (uint32_t i = 0u; i < m->n_limits; i++) {
         pemfc_mpc_limit_output(m, response, i, &problem);
     }
@@ -228,15 +243,15 @@ PEMFC_API uint32_t pemfc_mpc_plan(const pemfc_mpc_model *m, float *state, float 
     }
 
     /* A bound on the error would change nothing that follows, so none is asked for. */
-    const pemfc_qp qp = {n,
-                         problem.n_rows,
-                         m->max_iterations,
-                         false,
-                         problem.hessian,
-                         problem.gradient,
-                         problem.rows,
-                         problem.lower,
-                         problem.upper};
+    const pemfc_qp qp = {.n_variables = n,
+                         .n_rows = problem.n_rows,
+                         .max_iterations = m->max_iterations,
+                         .prove = false,
+                         .hessian = problem.hessian,
+                         .gradient = problem.gradient,
+                         .rows = problem.rows,
+                         .lower = problem.lower,
+                         .upper = problem.upper};
     uint32_t iterations = 0u;
     uint32_t status = 0u;
     if (pemfc_qp_solve(&qp, memory.active, rest, solution, &iterations) == PEMFC_QP_UNPROVEN) {

@@ -25,9 +25,11 @@
 typedef struct {
     uint32_t output;
     uint32_t is_upper;
-    const float *bound;  /* [1], scaled */
-    const float *margin; /* [n_points], kept from the bound against noise and model error */
-    const float *give;   /* [n_points], what a unit of slack adds; 0 where no input can act yet */
+    uint32_t n_times;
+    const uint32_t *times; /* [n_times] steps ahead at which the limit applies, up to the last point */
+    const float *bound;    /* [1], scaled */
+    const float *margin;   /* [n_times], kept from the bound against noise and model error */
+    const float *give;     /* [n_times], what a unit of slack adds */
 } pemfc_mpc_limit;
 
 typedef struct {

@@ -6,29 +6,50 @@
 #include "pemfc_qp_solver.h"
 
 PEMFC_API uint32_t pemfc_qp_scratch_floats(uint32_t n_variables, uint32_t n_rows) {
-    return (2u * n_variables * n_variables) + (7u * n_variables) + n_rows;
+    const uint32_t padded = pemfc_dense_padded(n_variables);
+    return (n_variables * (padded + n_variables + 1u)) + (6u * padded) + n_rows;
 }
 
-/* The code of the most violated constraint from `first` to before `end`, or 0. */
-static float pemfc_qp_worst(pemfc_qp_solver *s, uint32_t first, uint32_t end) {
-    const pemfc_qp *qp = s->qp;
+/* The code of the most violated constraint from `first` to before `end`, or 0. If `careful`, one within its
+ * rounding error does not count; that check costs too much to make on every candidate every time. */
+PEMFC_INLINE float pemfc_qp_search(pemfc_qp_solver *s, uint32_t first, uint32_t end, bool careful,
+                                   float *violation) {
+    const uint32_t n = s->factor.n;
+    const uint32_t padded = s->factor.padded;
+    const float *lower = s->qp->lower;
+    const float *upper = s->qp->upper;
+    const float *rows = s->qp->rows;
+    const float *role = s->role;
+    const float *x = s->x;
     float worst = 0.0f;
     float code = 0.0f;
     for (uint32_t i = first; i < end; i++) {
-        if (s->role[i] == PEMFC_QP_FREE) {
-            const float value = pemfc_qp_value(qp, i, s->x);
-            const float above = value - qp->upper[i];
-            const float violation = pemfc_max(qp->lower[i] - value, above);
-            if (violation <= worst) {
+        if (pemfc_bits(role[i]) == pemfc_bits(PEMFC_QP_FREE)) {
+            const float value = (i < n) ? x[i] : pemfc_dense_dot_padded(&rows[(i - n) * padded], x, padded);
+            const float above = value - upper[i];
+            const float below = lower[i] - value;
+            if ((above <= worst) && (below <= worst)) {
                 /* the usual case */
-            } else if (!pemfc_is_finite(violation)) {
+            } else if (!pemfc_is_finite(value)) {
                 s->status = PEMFC_QP_INVALID;
-            } else if (violation > pemfc_qp_blur(s, i)) {
-                worst = violation;
+            } else if (careful ? (pemfc_max(above, below) > pemfc_qp_blur(s, i)) : true) {
+                worst = pemfc_max(above, below);
                 code = (above > 0.0f) ? ((float)i + 1.0f) : (-1.0f - (float)i);
             } else {
                 /* within rounding */
             }
+        }
+    }
+    *violation = worst;
+    return code;
+}
+
+static float pemfc_qp_worst(pemfc_qp_solver *s, uint32_t first, uint32_t end) {
+    float violation = 0.0f;
+    float code = pemfc_qp_search(s, first, end, false, &violation);
+    if (code != 0.0f) {
+        if (violation <= pemfc_qp_blur(s, pemfc_qp_index(code))) {
+            code = pemfc_qp_search(s, first, end, true, &violation);
         }
     }
     return code;
@@ -96,10 +117,14 @@ static void pemfc_qp_settle(pemfc_qp_solver *s) {
     while ((place < s->factor.count) && (s->multipliers[place] >= 0.0f)) {
         place++;
     }
-    if (!pemfc_is_finite(pemfc_dense_dot(s->x, s->x, s->qp->n_variables))) {
+    if (!pemfc_is_finite(pemfc_dense_dot_padded(s->x, s->x, s->factor.padded))) {
         s->status = PEMFC_QP_INVALID;
     } else if (place == s->factor.count) {
+        const float shift2 = pemfc_dense_dot_padded(s->direction, s->direction, s->factor.padded);
         s->refined = true;
+        if (!s->qp->prove && (shift2 < 1e-10f)) {
+            s->status = PEMFC_QP_UNPROVEN; /* x has moved too little to search again */
+        }
     } else if (s->iterations >= s->qp->max_iterations) {
         s->status = PEMFC_QP_CAPPED;
     } else {
@@ -123,35 +148,41 @@ static void pemfc_qp_start(pemfc_qp_solver *s) {
         }
     }
     for (uint32_t k = 0u; k < n; k++) {
-        s->image[k] = pemfc_dense_dot(&s->factor.basis[k * n], qp->gradient, k + 1u);
-        s->x[k] = 0.0f;
-        s->size[k] = 0.0f;
+        s->image[k] = pemfc_dense_dot_padded(&s->factor.basis[k * s->factor.padded], qp->gradient, k + 1u);
         s->active[k] = 0.0f;
     }
     pemfc_qp_factor_combine(&s->factor, 0u, s->image, s->direction);
     pemfc_qp_move(s, 1.0f);
+    for (uint32_t j = 0u; j < n; j++) {
+        s->passed[j] = pemfc_min(pemfc_abs(s->x[j]), 0.5f);
+    }
 }
 
 PEMFC_API uint32_t pemfc_qp_solve(const pemfc_qp *qp, float *active, float *scratch, float *x,
                                   uint32_t *iterations) {
     const uint32_t n = qp->n_variables;
     const uint32_t total = n + qp->n_rows;
-    float *vectors = &scratch[2u * n * n];
-    float *guesses = &vectors[5u * n];
-    pemfc_qp_solver s = {.qp = qp,
-                         .factor = {.n = n, .count = 0u, .basis = scratch, .triangle = &scratch[n * n]},
-                         .status = PEMFC_QP_RUNNING,
-                         .iterations = 0u,
-                         .refined = false,
-                         .x = x,
-                         .active = active,
-                         .multipliers = vectors,
-                         .size = &vectors[n],
-                         .image = &vectors[2u * n],
-                         .direction = &vectors[3u * n],
-                         .release = &vectors[4u * n],
-                         .spare = guesses,
-                         .role = &vectors[6u * n]};
+    const uint32_t padded = pemfc_dense_padded(n);
+
+    float *vectors = &scratch[n * (padded + n)];
+    float *guesses = &vectors[5u * padded];
+    pemfc_qp_solver s = {
+        .qp = qp,
+        .factor = {.n = n, .padded = padded, .count = 0u, .basis = scratch, .triangle = &scratch[n * padded]},
+        .status = PEMFC_QP_RUNNING,
+        .iterations = 0u,
+        .refined = false,
+        .x = x,
+        .active = active,
+        .multipliers = vectors,
+        .passed = &vectors[padded],
+        .image = &vectors[2u * padded],
+        .direction = &vectors[3u * padded],
+        .release = &vectors[4u * padded],
+        .spare = guesses,
+        .role = &vectors[6u * padded]};
+    pemfc_fill(x, 0.0f, padded);
+    pemfc_fill(s.image, 0.0f, padded);
     pemfc_dense_copy(guesses, active, n);
     pemfc_qp_start(&s);
 
@@ -167,10 +198,7 @@ PEMFC_API uint32_t pemfc_qp_solve(const pemfc_qp *qp, float *active, float *scra
     }
     /* Each pass takes an iteration, marks a constraint as implied, or refines once after an iteration. */
     while (s.status == PEMFC_QP_RUNNING) {
-        float code = pemfc_qp_worst(&s, 0u, n); /* the bounds cost little to search */
-        if (code == 0.0f) {
-            code = pemfc_qp_worst(&s, n, total);
-        }
+        const float code = pemfc_qp_worst(&s, 0u, total);
         if (s.status != PEMFC_QP_RUNNING) {
             /* the search met a NaN */
         } else if (code != 0.0f) {

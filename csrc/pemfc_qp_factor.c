@@ -10,25 +10,27 @@
 #define PEMFC_QP_SMALLEST_PIVOT 4e-6f
 
 PEMFC_API bool pemfc_qp_factor_start(pemfc_qp_factor *f, const float *hessian) {
-    const uint32_t n = f->n;
+    const uint32_t padded = f->padded;
+    float *factor_row = f->triangle; /* R is empty as yet */
     bool definite = true;
     f->count = 0u;
+    pemfc_fill(f->basis, 0.0f, f->n * padded);
     /* B is the inverse of the Cholesky factor L. Row i of L comes from the rows of B above it. */
-    for (uint32_t i = 0u; i < n; i++) {
-        const float *column = &hessian[i * n];
-        float *row = &f->basis[i * n];
+    for (uint32_t i = 0u; i < f->n; i++) {
+        const float *column = &hessian[i * padded];
+        float *row = &f->basis[i * padded];
         float pivot = column[i];
-        pemfc_dense_fill(row, 0.0f, n);
         for (uint32_t k = 0u; k < i; k++) {
-            const float element = pemfc_dense_dot(&f->basis[k * n], column, k + 1u);
-            pivot -= element * element;
-            pemfc_dense_add(row, -element, &f->basis[k * n], k + 1u);
+            factor_row[k] = pemfc_dense_dot_padded(&f->basis[k * padded], column, k + 1u);
+            pivot -= factor_row[k] * factor_row[k];
         }
         definite = definite && (pivot > pemfc_max(PEMFC_QP_SMALLEST_PIVOT * column[i], FLT_MIN));
-        row[i] = 1.0f / pemfc_sqrt(pemfc_max(pivot, FLT_MIN));
+        const float inverse = 1.0f / pemfc_sqrt(pemfc_max(pivot, FLT_MIN));
         for (uint32_t k = 0u; k < i; k++) {
-            row[k] *= row[i];
+            factor_row[k] *= -inverse;
         }
+        pemfc_dense_combine(row, factor_row, f->basis, i, padded, pemfc_dense_padded(i));
+        row[i] = inverse;
     }
     return definite;
 }
@@ -44,25 +46,22 @@ PEMFC_API void pemfc_qp_factor_solve(const pemfc_qp_factor *f, float *v) {
 
 PEMFC_API void pemfc_qp_factor_combine(const pemfc_qp_factor *f, uint32_t first, const float *weights,
                                        float *sum) {
-    pemfc_dense_fill(sum, 0.0f, f->n);
-    for (uint32_t k = first; k < f->n; k++) {
-        if (weights[k] != 0.0f) {
-            pemfc_dense_add(sum, weights[k], &f->basis[k * f->n], f->n);
-        }
-    }
+    pemfc_dense_combine(sum, &weights[first], &f->basis[first * f->padded], f->n - first, f->padded,
+                        f->padded);
 }
 
 /* One Householder reflection of the free rows turns their part of the image into a single element. */
 PEMFC_API void pemfc_qp_factor_add(pemfc_qp_factor *f, const float *image, float length2, float *direction) {
     const uint32_t n = f->n;
+    const uint32_t padded = f->padded;
     const uint32_t place = f->count;
     const float length = (image[place] < 0.0f) ? -pemfc_sqrt(length2) : pemfc_sqrt(length2);
     const float factor = -1.0f / (length * (image[place] + length));
-    pemfc_dense_add(direction, length, &f->basis[place * n], n);
-    pemfc_dense_add(&f->basis[place * n], -1.0f / length, direction, n);
+    pemfc_dense_add_padded(direction, length, &f->basis[place * padded], padded);
+    pemfc_dense_add_padded(&f->basis[place * padded], -1.0f / length, direction, padded);
     for (uint32_t k = place + 1u; k < n; k++) {
         if (image[k] != 0.0f) {
-            pemfc_dense_add(&f->basis[k * n], factor * image[k], direction, n);
+            pemfc_dense_add_padded(&f->basis[k * padded], factor * image[k], direction, padded);
         }
     }
     pemfc_dense_copy(&f->triangle[place * n], image, place);
@@ -90,8 +89,8 @@ PEMFC_API void pemfc_qp_factor_drop(pemfc_qp_factor *f, uint32_t place, float *i
         for (uint32_t j = k + 2u; j <= f->count; j++) {
             pemfc_qp_rotate(&f->triangle[(j * n) + k], &f->triangle[(j * n) + k + 1u], cosine, sine);
         }
-        float *upper = &f->basis[k * n];
-        float *lower = &f->basis[(k + 1u) * n];
+        float *upper = &f->basis[k * f->padded];
+        float *lower = &f->basis[(k + 1u) * f->padded];
         for (uint32_t j = 0u; j < n; j++) {
             pemfc_qp_rotate(&upper[j], &lower[j], cosine, sine);
         }

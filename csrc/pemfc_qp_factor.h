@@ -8,8 +8,9 @@
 
 typedef struct {
     uint32_t n;
+    uint32_t padded;
     uint32_t count;  /* active constraints */
-    float *basis;    /* B: [n][n] */
+    float *basis;    /* B: [n][padded] */
     float *triangle; /* R: [n][n], a column after the other */
 } pemfc_qp_factor;
 

@@ -7,9 +7,10 @@ PEMFC_API void pemfc_qp_refine(pemfc_qp_solver *s) {
     const pemfc_qp *qp = s->qp;
     const uint32_t n = qp->n_variables;
     const uint32_t count = s->factor.count;
+    const uint32_t padded = s->factor.padded;
     float *residual = s->direction; /* the gradient of the Lagrangian */
     for (uint32_t j = 0u; j < n; j++) {
-        residual[j] = qp->gradient[j] + pemfc_dense_dot(&qp->hessian[j * n], s->x, n);
+        residual[j] = qp->gradient[j] + pemfc_dense_dot_padded(&qp->hessian[j * padded], s->x, padded);
     }
     for (uint32_t k = 0u; k < count; k++) {
         const uint32_t index = pemfc_qp_index(s->active[k]);
@@ -17,11 +18,11 @@ PEMFC_API void pemfc_qp_refine(pemfc_qp_solver *s) {
         if (index < n) {
             residual[index] += force;
         } else {
-            pemfc_dense_add(residual, force, pemfc_qp_row(qp, index), n);
+            pemfc_dense_add_padded(residual, force, pemfc_qp_row(s, index), padded);
         }
     }
     for (uint32_t k = 0u; k < n; k++) {
-        s->image[k] = pemfc_dense_dot(&s->factor.basis[k * n], residual, n);
+        s->image[k] = pemfc_dense_dot_padded(&s->factor.basis[k * padded], residual, padded);
     }
     for (uint32_t k = 0u; k < count; k++) {
         const float *column = &s->factor.triangle[k * n];
@@ -41,10 +42,13 @@ static void pemfc_qp_gradient_blur(const pemfc_qp_solver *s, float *blur) {
     const pemfc_qp *qp = s->qp;
     const uint32_t n = qp->n_variables;
     for (uint32_t j = 0u; j < n; j++) {
-        float terms = pemfc_abs(qp->gradient[j]) + pemfc_dense_reach(&qp->hessian[j * n], s->size, n);
+        float terms = pemfc_abs(qp->gradient[j]);
+        for (uint32_t k = 0u; k < n; k++) {
+            terms += pemfc_abs(qp->hessian[(j * s->factor.padded) + k]) * pemfc_qp_size(s, k);
+        }
         for (uint32_t k = 0u; k < s->factor.count; k++) {
             const uint32_t index = pemfc_qp_index(s->active[k]);
-            terms += (index < n) ? 0.0f : pemfc_abs(s->multipliers[k] * pemfc_qp_row(qp, index)[j]);
+            terms += (index < n) ? 0.0f : pemfc_abs(s->multipliers[k] * pemfc_qp_row(s, index)[j]);
         }
         blur[j] = PEMFC_QP_ROUNDING * terms;
     }
@@ -59,7 +63,7 @@ static float pemfc_qp_rounding_error(pemfc_qp_solver *s) {
     pemfc_qp_gradient_blur(s, s->release);
     for (uint32_t k = 0u; k < n; k++) {
         const float *column = &s->factor.triangle[k * n];
-        loose[k] = pemfc_dense_reach(&s->factor.basis[k * n], s->release, n);
+        loose[k] = pemfc_dense_reach(&s->factor.basis[k * s->factor.padded], s->release, n);
         held[k] = 0.0f;
         if (k < count) {
             const float blur = pemfc_qp_blur(s, pemfc_qp_index(s->active[k]));
@@ -77,12 +81,12 @@ static float pemfc_qp_rounding_error(pemfc_qp_solver *s) {
         s->release[k] = doubt / pemfc_abs(s->factor.triangle[(k * n) + k]);
         firm = firm && (s->multipliers[k] > s->release[k]);
     }
-    pemfc_dense_fill(loose, 0.0f, firm ? count : 0u);
+    pemfc_fill(loose, 0.0f, firm ? count : 0u);
     float error = 0.0f;
     for (uint32_t j = 0u; j < n; j++) {
         float sum = 0.1f * pemfc_abs(s->direction[j]); /* the refinement itself is good to a digit at least */
         for (uint32_t k = 0u; k < n; k++) {
-            sum += pemfc_abs(s->factor.basis[(k * n) + j]) * (held[k] + loose[k]);
+            sum += pemfc_abs(s->factor.basis[(k * s->factor.padded) + j]) * (held[k] + loose[k]);
         }
         error = pemfc_max(error, sum);
     }
@@ -115,7 +119,7 @@ static bool pemfc_qp_harmless(pemfc_qp_solver *s, float code, float tolerance) {
         harmless =
             (violation <= (2.0f * blur)) && (step < FLT_MAX) && pemfc_qp_is_short(s, count, tolerance / step);
         if (harmless && (blocking < count)) { /* the rest is mended by leaving the constraint that lets go */
-            pemfc_dense_fill(s->image, 0.0f, n);
+            pemfc_fill(s->image, 0.0f, n);
             for (uint32_t k = blocking; k < count; k++) {
                 const float *column = &s->factor.triangle[k * n];
                 s->image[k] =

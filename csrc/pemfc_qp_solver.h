@@ -24,7 +24,7 @@ typedef struct {
     float *x;
     float *active;
     float *multipliers;
-    float *size; /* of each x, for its rounding error: it remembers the larger values that x has passed */
+    float *passed; /* how large each x was at the start, which leaves an error even where x ends at 0 */
     float *image;
     float *direction;
     float *release; /* how fast each multiplier falls as the new one rises */
@@ -43,34 +43,39 @@ static inline uint32_t pemfc_qp_index(float code) {
     return (uint32_t)pemfc_abs(code) - 1u;
 }
 
-static inline const float *pemfc_qp_row(const pemfc_qp *qp, uint32_t index) {
-    return &qp->rows[(index - qp->n_variables) * qp->n_variables];
-}
-
-static inline float pemfc_qp_value(const pemfc_qp *qp, uint32_t index, const float *x) {
-    return (index < qp->n_variables) ? x[index]
-                                     : pemfc_dense_dot(pemfc_qp_row(qp, index), x, qp->n_variables);
+PEMFC_INLINE const float *pemfc_qp_row(const pemfc_qp_solver *s, uint32_t index) {
+    return &s->qp->rows[(index - s->factor.n) * s->factor.padded];
 }
 
 static inline float pemfc_qp_violation(const pemfc_qp_solver *s, float code) {
     const uint32_t index = pemfc_qp_index(code);
-    const float value = pemfc_qp_value(s->qp, index, s->x);
+    const float value = (index < s->factor.n)
+                            ? s->x[index]
+                            : pemfc_dense_dot_padded(pemfc_qp_row(s, index), s->x, s->factor.padded);
     return (code > 0.0f) ? (value - s->qp->upper[index]) : (s->qp->lower[index] - value);
+}
+
+/* The magnitude that sets the rounding error of x[j]. */
+static inline float pemfc_qp_size(const pemfc_qp_solver *s, uint32_t j) {
+    return pemfc_abs(s->x[j]) + s->passed[j];
 }
 
 /* The rounding error of a constraint's value. */
 static inline float pemfc_qp_blur(const pemfc_qp_solver *s, uint32_t index) {
-    const uint32_t n = s->qp->n_variables;
-    const float terms =
-        (index < n) ? s->size[index] : pemfc_dense_reach(pemfc_qp_row(s->qp, index), s->size, n);
+    float terms = 0.0f;
+    if (index < s->factor.n) {
+        terms = pemfc_qp_size(s, index);
+    } else {
+        const float *row = pemfc_qp_row(s, index);
+        for (uint32_t j = 0u; j < s->factor.n; j++) {
+            terms += pemfc_abs(row[j]) * pemfc_qp_size(s, j);
+        }
+    }
     return PEMFC_QP_ROUNDING * terms;
 }
 
 static inline void pemfc_qp_move(pemfc_qp_solver *s, float step) {
-    for (uint32_t j = 0u; j < s->qp->n_variables; j++) {
-        s->x[j] -= step * s->direction[j];
-        s->size[j] = pemfc_max(pemfc_min(s->size[j], 1.0f), pemfc_abs(s->x[j]));
-    }
+    pemfc_dense_add_padded(s->x, -step, s->direction, s->factor.padded);
 }
 
 /* Set `image` to B times a constraint's normal. Returns the squared length that its free part must pass for
@@ -79,12 +84,20 @@ static inline float pemfc_qp_project(pemfc_qp_solver *s, float code) {
     const uint32_t n = s->qp->n_variables;
     const uint32_t index = pemfc_qp_index(code);
     const float side = (code > 0.0f) ? 1.0f : -1.0f;
-    float length2 = 0.0f;
-    for (uint32_t k = 0u; k < n; k++) {
-        const float element = side * pemfc_qp_value(s->qp, index, &s->factor.basis[k * n]);
-        s->image[k] = element;
-        length2 += element * element;
+    const uint32_t padded = s->factor.padded;
+    const float *basis = s->factor.basis;
+    float *image = s->image;
+    if (index < n) {
+        for (uint32_t k = 0u; k < n; k++) {
+            image[k] = side * basis[(k * padded) + index];
+        }
+    } else {
+        const float *row = pemfc_qp_row(s, index);
+        for (uint32_t k = 0u; k < n; k++) {
+            image[k] = side * pemfc_dense_dot_padded(row, &basis[k * padded], padded);
+        }
     }
+    const float length2 = pemfc_dense_dot_padded(image, image, padded);
     return pemfc_max(PEMFC_QP_DEPENDENT * length2, FLT_MIN);
 }
 

@@ -13,7 +13,7 @@ cdef extern from *:
     #include "pemfc_qp.c"
     """
     ctypedef struct pemfc_qp:
-        uint32_t n_variables, n_rows, max_iterations
+        uint32_t n_variables, n_rows,  max_iterations
         bint prove
         const float *hessian
         const float *gradient
@@ -46,11 +46,13 @@ def solve(
         and total == lower.shape[0] == upper.shape[0] <= 100_000
     ):
         raise ValueError("the shapes do not make a QP")
+    matrix = np.zeros((total + 2, -(-n // 4) * 4), np.float32)  # H, g, A and x, padded
+    matrix[:n, :n], matrix[n, :n], matrix[n + 1 : total + 1, :n] = hessian, gradient, rows
+    cdef float[:, ::1] padded = matrix
     cdef pemfc_qp qp = pemfc_qp(
-        n, total - n, max_iterations, True, &hessian[0, 0], &gradient[0], &rows[0, 0], &lower[0], &upper[0]
+        n, total - n, max_iterations, True, &padded[0, 0], &padded[n, 0], &padded[n + 1, 0], &lower[0], &upper[0]
     )
-    solution = np.empty(n, np.float32)
-    cdef float[::1] x = solution, scratch = np.empty(pemfc_qp_scratch_floats(n, total - n), np.float32)
+    cdef float[::1] scratch = np.empty(pemfc_qp_scratch_floats(n, total - n), np.float32)
     cdef uint32_t iterations
-    cdef uint32_t outcome = pemfc_qp_solve(&qp, &active[0], &scratch[0], &x[0], &iterations)
-    return solution, OUTCOMES[outcome], iterations
+    cdef uint32_t outcome = pemfc_qp_solve(&qp, &active[0], &scratch[0], &padded[total + 1, 0], &iterations)
+    return matrix[total + 1, :n], OUTCOMES[outcome], iterations

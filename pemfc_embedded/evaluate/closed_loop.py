@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from pemfc_embedded.models.base import Float64
+from pemfc_embedded.models.controller import ControllerModel
+from pemfc_embedded.runtime.controller import Controller
 from pemfc_embedded.simulate.six_kw import NOISE, SixKwPlant, mpc_config
 
 START_FLOWS_LPM = (100.0, 300.0)
@@ -75,11 +77,7 @@ def score(trace: Trace, config: dict[str, Any] | None = None) -> Scores:
     moves = np.diff(trace.flows_lpm, axis=0, prepend=[START_FLOWS_LPM])
     stretch = np.cumsum(np.diff(trace.current_a, prepend=trace.current_a[0]) != 0)
     settled = trace.time_s - trace.time_s[np.searchsorted(stretch, stretch)] >= SETTLING_S
-    breaks = sum(
-        np.count_nonzero((flow < limit["min"]) | (flow > limit["max"]))
-        + np.count_nonzero((move < limit.get("step_min", -np.inf)) | (move > limit.get("step_max", np.inf)))
-        for limit, flow, move in zip(config["inputs"].values(), trace.flows_lpm.T, moves.T, strict=True)
-    )
+    breaks = sum(map(count_limit_breaks, trace.flows_lpm.T, START_FLOWS_LPM, config["inputs"].values()))
     return Scores(
         peak_pressure_atm=float(trace.outputs[:, 1].max()),
         overshoot_v=max(float(error[stretch == 0].max()), 0.0),
@@ -88,5 +86,31 @@ def score(trace: Trace, config: dict[str, Any] | None = None) -> Scores:
         ),
         rms_error_v=float(np.sqrt(np.mean(error**2))),
         chatter_lpm=float(np.sqrt(np.mean(moves[settled] ** 2))),
-        limit_breaks=int(breaks),
+        limit_breaks=breaks,
     )
+
+
+def count_limit_breaks(commands: Float64, before: float, limits: dict[str, float]) -> int:
+    """Of one input's range and rate, with no tolerance."""
+    moves = np.diff(commands, prepend=before)
+    too_fast = (moves < limits.get("step_min", -np.inf)) | (moves > limits.get("step_max", np.inf))
+    return int(np.count_nonzero(too_fast | (commands < limits["min"]) | (commands > limits["max"])))
+
+
+def network_law(model: ControllerModel) -> Law:
+    controller = Controller(model, START_FLOWS_LPM)
+    return lambda measured, current_a, state: controller.step(measured, [current_a])
+
+
+def is_for_six_kw_plant(model: ControllerModel) -> bool:
+    """Whether it has the plant's signals, in the plant's order, by name or by column."""
+    own, wanted = model.config, mpc_config()
+
+    def matches(role: str) -> bool:
+        columns = [[signal["column"] for signal in config[role].values()] for config in (own, wanted)]
+        return list(own[role]) == list(wanted[role]) or columns[0] == columns[1]
+
+    if not all(map(matches, ("outputs", "inputs", "disturbances"))):
+        return False
+    voltage, pressure = own["outputs"].values()
+    return "reference" in voltage and "max" in pressure

@@ -18,17 +18,21 @@ MAX_ITERATIONS = 10_000
 class OutputLimit:
     output: int
     is_upper: bool
+    times: UInt32
     bound: Float32
     margin: Float32
     give: Float32
 
     def __post_init__(self) -> None:
         require_array("a limit's bound", self.bound, (1,))
-        require_array("a limit's margins", self.margin, (None,))
+        require_array("a limit's times", self.times, (None,), np.uint32)
+        require(0 < len(self.times) <= MAX_POINTS, "a limit has no times, or too many")
+        require_array("a limit's margins", self.margin, self.times.shape)
         require_array("a limit's give", self.give, self.margin.shape)
 
     def native(self) -> NativeFields:
-        return {**vars(self), "is_upper": int(self.is_upper)}
+        arrays = {name: getattr(self, name) for name in ("times", "bound", "margin", "give")}
+        return {"output": self.output, "is_upper": int(self.is_upper), "n_times": len(self.times), **arrays}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +86,7 @@ class Planner:
         require(len(self.limits) <= 2 * self.n_outputs, "there are too many limits")
         for limit in self.limits:
             require(0 <= limit.output < self.n_outputs, "a limit names no output")
-            require(limit.margin.shape == self.points.shape, "a limit does not match the horizon")
+            require(limit.times.max() <= self.reach, "a limit does not match the horizon")
 
     @property
     def n_inputs(self) -> int:

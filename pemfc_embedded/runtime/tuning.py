@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pemfc_embedded.config_mpc import InputLimits, Output, Tuning
-from pemfc_embedded.models.base import Float32, Float64
+from pemfc_embedded.models.base import Float32, Float64, UInt32
 from pemfc_embedded.models.planner import OutputLimit, Planner
 
 LONGEST_REACH_STEPS = 150
+LIMIT_CHECKS = 7
 LEAST_MOVE_WEIGHT, MOST_MOVE_WEIGHT = 0.1, 3.0
 NOISE_PER_MOVE_WEIGHT = 0.005
 """At the least weight, noise of 2.2% of an output's scale moves a command by about 0.4% of its scale."""
@@ -76,7 +77,7 @@ def tune_planner(
     move_weight = np.clip(noise**2 / NOISE_PER_MOVE_WEIGHT, LEAST_MOVE_WEIGHT, MOST_MOVE_WEIGHT)
     has_spare_inputs = len(inputs) > np.count_nonzero(tracking)
     limits = tuple(
-        _soft_limit(index, output, is_upper, scaling, np.abs(step_responses[:, points, index]).sum(axis=0))
+        _soft_limit(index, output, is_upper, scaling, step_responses[..., index], points)
         for index, output in enumerate(outputs)
         for is_upper in (False, True)
         if (output.max if is_upper else output.min) is not None
@@ -84,7 +85,7 @@ def tune_planner(
     low, high, down, up = np.array([_hard_limits(limit) for limit in inputs], np.float32).T.copy()
     preferred = [0.0 if limit.preferred is None else limit.preferred for limit in inputs]
     return Planner(
-        max_iterations=tuning.max_iterations or 6 * (len(limits) + tuning.moves * len(inputs)),
+        max_iterations=tuning.max_iterations or _iteration_cap(tuning.moves * len(inputs), limits),
         points=points,
         moves=_spread(tuning.moves, (tuning.moves - 1) * reach // tuning.horizon),
         input_min=low,
@@ -103,6 +104,12 @@ def tune_planner(
 
 def single(values: object) -> Float32:
     return np.array(values, np.float32, order="C")
+
+
+def _iteration_cap(n_moves: int, limits: Sequence[OutputLimit]) -> int:
+    """About twice the variables. It bounds a step's time; the warm start takes a capped solve further."""
+    extra_checks = max(sum(len(limit.times) for limit in limits) - LIMIT_CHECKS, 0)
+    return max(2 * (n_moves + len(limits)) - 1, 21) + extra_checks
 
 
 def _spread(count: int, last: int) -> np.ndarray:
@@ -124,9 +131,9 @@ def _hard_limits(limit: InputLimits) -> tuple[float, float, float, float]:
 
 
 def _soft_limit(
-    index: int, output: Output, is_upper: bool, scaling: OutputScaling, grip: Float64
+    index: int, output: Output, is_upper: bool, scaling: OutputScaling, responses: Float64, points: UInt32
 ) -> OutputLimit:
-    """`grip` is how far the inputs can have moved the output at each point."""
+
     bound = output.max if is_upper else output.min
     assert bound is not None
     margin = 2 * scaling.noise[index] + 2 * scaling.model_error[index]
@@ -135,12 +142,20 @@ def _soft_limit(
         margin = min(margin, (output.max - output.min) / 4)
     if output.reference is not None:
         margin = min(margin, 0.8 * abs(bound - output.reference))
-    grip = np.maximum.accumulate(grip) / grip.max()
+    grip = np.maximum.accumulate(
+        np.abs(responses).sum(axis=0)
+    )  # how far the inputs can have moved the output
+    grip /= grip[-1]
+    times = points[grip[points] > 0.03]
+    # An output that does not swing needs few checks, and nearly parallel ones cost the QP many iterations.
+    if np.abs(np.diff(responses)).sum() < 1.1 * np.abs(responses[:, -1]).sum():
+        times = times[np.unique(np.rint(np.geomspace(1, len(times), LIMIT_CHECKS)).astype(int)) - 1]
     # The margin grows with the lead, so that noise is put right over several steps rather than in one.
     return OutputLimit(
         output=index,
         is_upper=is_upper,
+        times=times,
         bound=single([(bound - scaling.centre[index]) / scaling.scale[index]]),
-        margin=single(margin / scaling.scale[index] * np.minimum(0.5 + grip, 1)),
-        give=single(np.geomspace(1, 0.1, len(grip)) * (grip > 0.03)),
+        margin=single(margin / scaling.scale[index] * np.minimum(0.5 + grip[times], 1)),
+        give=single(0.1 ** ((times - times[0]) / points[-1])),
     )

@@ -1,0 +1,109 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pemfc_embedded.cli.options import INPUT_FILE, json_option, output_option, report_option, seed_option
+from pemfc_embedded.cli.output import print_json, print_table, progress_bars
+from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.files import refuse_overwrite
+
+stack_option = click.option(
+    "--stack", type=click.IntRange(min=0), default=0, help="The simulated plant, as in `pemfc simulate`."
+)
+
+
+@click.group()
+def mpc() -> None:
+    """Fit a predictive controller to a plant's log, and try it."""
+
+
+@mpc.command()
+@click.argument("log_paths", metavar="LOG...", nargs=-1, required=True, type=INPUT_FILE)
+@click.option("-c", "--config", type=INPUT_FILE, required=True, help="The mpc.toml: signals and limits.")
+@output_option
+@seed_option
+@json_option
+def fit(log_paths: tuple[Path, ...], config: Path, output: Path, seed: int, as_json: bool) -> None:
+    """Learn a plant's dynamics, and derive a tuning."""
+    from pemfc_embedded.store import save
+    from pemfc_embedded.train.controller import fit_controller
+
+    refuse_overwrite(output, config, *log_paths)
+    with progress_bars() as progress:
+        model = fit_controller(log_paths, config, seed=seed, progress=progress)
+    save(model, output)
+    report, dynamics, planner = model.report, model.dynamics, model.planner
+    design = {
+        "order": dynamics.order,
+        "longest_lag_steps": dynamics.depth - 1,
+        "network": "-".join(map(str, dynamics.network.sizes)) if dynamics.network.layers[1:] else "linear",
+        "horizon": len(planner.points),
+        "reach_steps": planner.reach,
+        "moves": len(planner.moves),
+        "move_weight": float(planner.move_weight[0]),
+        "max_iterations": planner.max_iterations,
+    }
+    for limit in planner.limits:
+        key = f"{model.outputs[limit.output]}_{'max' if limit.is_upper else 'min'}_margin"
+        design[key] = float(limit.margin[-1] * model.scale[limit.output])
+    if as_json:
+        print_json({"output": output, **report, "design": design})
+        return
+    _print_records("Held-out errors (RMS, in the log's units)", report["outputs"])
+    _print_records("Steady-state gains near the references (median; 5% and 95%)", report["gains"])
+    print_table("Model and tuning", ["", ""], [(key.replace("_", " "), v) for key, v in design.items()])
+    for note in report["notes"]:
+        click.echo(f"Note: {note}")
+    click.echo(f"Wrote {output}, from {report['rows']:,} rows.")
+
+
+@mpc.command()
+@click.argument("model_path", metavar="[CONTROLLER]", required=False, type=INPUT_FILE)
+@stack_option
+@report_option
+@seed_option
+@json_option
+def simulate(model_path: Path | None, stack: int, report: Path | None, seed: int, as_json: bool) -> None:
+    """Compare controllers on the simulated 6 kW plant.
+
+    Without CONTROLLER, one is fitted first. A controller of another plant runs on its own learned dynamics.
+    """
+    from pemfc_embedded.cli.control_runs import compare_on_six_kw_plant, rehearse_on_own_dynamics
+    from pemfc_embedded.evaluate.closed_loop import is_for_six_kw_plant
+    from pemfc_embedded.store import load
+
+    refuse_overwrite(report, model_path)
+    model = None if model_path is None else load(model_path)
+    if model is not None and model.kind != "controller":
+        raise PemfcError(f"{model_path} is a {model.kind} model. Give a controller from `pemfc mpc fit`.")
+    with progress_bars() as progress:
+        if model is None or is_for_six_kw_plant(model):
+            outcome = compare_on_six_kw_plant(model, stack, seed, progress)
+        else:
+            outcome = rehearse_on_own_dynamics(model, seed)
+    outcome.show(report, as_json)
+
+
+@mpc.command()
+@click.argument("model_path", metavar="[MODEL]", required=False, type=INPUT_FILE)
+@stack_option
+@report_option
+@seed_option
+@json_option
+def steer(model_path: Path | None, stack: int, report: Path | None, seed: int, as_json: bool) -> None:
+    """Let a voltage model steer a simulated stack's air flow.
+
+    Without MODEL, a hybrid model is fitted first.
+    """
+    from pemfc_embedded.cli.control_runs import steer_simulated_stack
+    from pemfc_embedded.store import load
+
+    refuse_overwrite(report, model_path)
+    with progress_bars() as progress:
+        outcome = steer_simulated_stack(None if model_path is None else load(model_path), stack, seed, progress)
+    outcome.show(report, as_json)
+
+
+def _print_records(title: str, records: list[dict[str, Any]]) -> None:
+    print_table(title, [key.replace("_", " ") for key in records[0]], [list(row.values()) for row in records])

@@ -1,0 +1,121 @@
+"""The closed loops of `pemfc mpc`: fit what is missing, run, and show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from pemfc_embedded.cli.output import print_json, print_table
+from pemfc_embedded.evaluate import closed_loop, control_report
+from pemfc_embedded.evaluate.air_steering import air_excitation_log, steer_air_flow
+from pemfc_embedded.evaluate.html import Section, Table, write_page
+from pemfc_embedded.evaluate.rival_controllers import paper_law, physical_law
+from pemfc_embedded.models.controller import ControllerModel
+from pemfc_embedded.progress import Progress
+from pemfc_embedded.simulate.learned_plant import disturbance_steps, rehearse
+from pemfc_embedded.simulate.six_kw import SixKwPlant, excitation
+from pemfc_embedded.simulate.stack import StackDesign
+from pemfc_embedded.train.controller import fit_controller
+from pemfc_embedded.train.paper_dynamics import fit_paper_slopes
+
+
+@dataclass(frozen=True)
+class Outcome:
+    title: str
+    figures: dict[str, Any]
+    tables: dict[str, Table]
+    draw: Callable[[str, Table], Section]
+    """The report's section round one of the tables."""
+
+    def show(self, report: Path | None, as_json: bool) -> None:
+        if report is not None:
+            write_page(report, self.title, [self.draw(*titled) for titled in self.tables.items()])
+        if as_json:
+            print_json({"title": self.title, **self.figures})
+            return
+        click.echo(f"{self.title}\n")
+        for title, table in self.tables.items():
+            print_table(title, table.header, table.rows)
+        if report is not None:
+            click.echo(f"Wrote {report}.")
+
+
+def compare_on_six_kw_plant(
+    given: ControllerModel | None, stack: int, seed: int, progress: Progress
+) -> Outcome:
+    training = excitation(seed, stack=stack, **({} if given is None else {"period_s": given.period_s}))
+    model = given or fit_controller(training.log, training.config or {}, seed=seed, progress=progress)
+    plant = SixKwPlant.varied(stack, model.period_s)
+    slopes = fit_paper_slopes(training.log.drop(columns="time").to_numpy(), seed)
+    traces = {}
+    for scenario in closed_loop.LOADS:
+        laws = {
+            "this controller": closed_loop.network_law(model),
+            "paper as printed": paper_law(model, slopes),
+            "plant's equations": physical_law(model, plant),
+        }
+        traces[scenario] = {
+            name: closed_loop.run_scenario(plant, law, scenario, seed) for name, law in laws.items()
+        }
+        progress("Running the scenarios", len(traces) / len(closed_loop.LOADS))
+    scores = {
+        scenario: {name: closed_loop.score(trace, model.config) for name, trace in each.items()}
+        for scenario, each in traces.items()
+    }
+    return Outcome(
+        "Predictive control of a simulated 6 kW stack",
+        {"scenarios": scores},
+        {scenario: control_report.score_table(each) for scenario, each in scores.items()},
+        lambda scenario, table: control_report.scenario_section(model, scenario, traces[scenario], table),
+    )
+
+
+def rehearse_on_own_dynamics(model: ControllerModel, seed: int) -> Outcome:
+    hold, planner = 5 * model.planner.reach, model.planner
+    start = (planner.input_min + planner.input_max) / 2
+    loop = rehearse(model, start, disturbance_steps(model, [0, 0.5, -0.5], hold), seed)
+    settled = loop.outputs.reshape(3, hold, -1)[:, -planner.reach :].mean(axis=1)
+    outputs = {
+        name: {
+            "lowest": float(values.min()),
+            "highest": float(values.max()),
+            "settled_error": float(np.abs(means - keys["reference"]).max()) if "reference" in keys else None,
+        }
+        for (name, keys), values, means in zip(
+            model.config["outputs"].items(), loop.outputs.T, settled.T, strict=True
+        )
+    }
+    rows = [[name, *("" if v is None else v for v in each.values())] for name, each in outputs.items()]
+    return Outcome(
+        "The controller on its own learned dynamics, which shows the tuning but not the model's errors",
+        {"outputs": outputs, "flagged_steps": int(np.count_nonzero(loop.statuses))},
+        {
+            "start-up and steps of the disturbances": Table(
+                ["output", "lowest", "highest", "settled error"], rows
+            )
+        },
+        lambda title, table: control_report.rehearsal_section(model, title, loop, table),
+    )
+
+
+def steer_simulated_stack(given: Any, stack: int, seed: int, progress: Progress) -> Outcome:
+    from pemfc_embedded.train.fit import fit
+
+    design = StackDesign.varied(stack)
+    model = given or fit(air_excitation_log(design, seed), design.config(), seed=seed, progress=progress)
+    steering = steer_air_flow(model, design, seed)
+    scores = steering.scores()
+    table = Table(
+        ["air flow", "RMS error, V", "settled error, V"], [[n, *s.values()] for n, s in scores.items()]
+    )
+    return Outcome(
+        f"A {model.kind} model steers the air flow of a simulated stack",
+        {"reference_v": steering.reference_v, "limit_breaks": steering.limit_breaks, **scores},
+        {
+            f"holding {steering.reference_v:.2f} V through load steps; {steering.limit_breaks} limit breaks": table
+        },
+        lambda title, table: control_report.steering_section(title, steering, model.period_s or 1.0, table),
+    )
