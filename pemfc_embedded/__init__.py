@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pemfc_embedded.runtime.controller import Controller as Controller
     from pemfc_embedded.runtime.controller import ControlStatus as ControlStatus
     from pemfc_embedded.runtime.estimator import Estimator as Estimator
+    from pemfc_embedded.runtime.forecast_controller import ForecastController as ForecastController
     from pemfc_embedded.runtime.observer import Observer as Observer
     from pemfc_embedded.runtime.status import Status as Status
     from pemfc_embedded.store import load as load
@@ -36,6 +37,7 @@ _MODULE_OF = {
     "Controller": "runtime.controller",
     "Committee": "runtime.committee",
     "Estimator": "runtime.estimator",
+    "ForecastController": "runtime.forecast_controller",
     "Observer": "runtime.observer",
     "PemfcError": "errors",
     "Status": "runtime.status",
