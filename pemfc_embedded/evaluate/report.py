@@ -47,8 +47,8 @@ def write_report(path: PathLike, model: Any, evaluation: Evaluation, log_name: s
         note = "Each member's share of the prediction follows its recent errors."
         sections.append(Section("GRBF weights", [note, _weight_figure(model, evaluation)]))
     note = (
-        "The lines are the fitted physics under this log's median conditions, with its usual air flow at "
-        "each current. The points are measurements, transients included. The split of the losses is as "
+        "The lines are the fitted physics under this log's median conditions, with more air at high "
+        "load. The points are measurements, transients included. The split of the losses is as "
         "uncertain as the parameters."
     )
     sections += [
@@ -156,13 +156,9 @@ def _polarization_figure(model: Any, evaluation: Evaluation) -> Figure:
     sweep[:, model.inputs.index("current")] = sweep_a
     if "air_flow" in model.inputs:  # the median flow would starve the top of the curve
         air = model.inputs.index("air_flow")
-        levels = np.digitize(current_a, np.linspace(current_a.min(), current_a.max(), 7)[1:-1])
-        pairs = np.column_stack([current_a, inputs[:, air]])
-        knots_a, flows = np.transpose(
-            [np.median(pairs[levels == level], axis=0) for level in np.unique(levels)]
-        )
-        top_ratio = np.maximum(sweep_a / max(knots_a[-1], 1e-9), 1.0)
-        sweep[:, air] = np.interp(sweep_a, knots_a, flows) * top_ratio
+        high = current_a >= np.quantile(current_a, 0.9)
+        flow_per_a = np.median(inputs[high, air] / np.maximum(current_a[high], 1e-9))
+        sweep[:, air] = np.maximum(sweep[:, air], flow_per_a * sweep_a)
     terms = voltage_terms(model, sweep)
     curve.plot(
         current_a,
