@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from pandas.tseries.api import guess_datetime_format
 
 from pemfc_embedded.errors import PemfcError
@@ -55,7 +56,7 @@ def _elapsed(values: np.ndarray, date_format: str | None) -> Float64:
         return _since_first(values)
     example = _example(values)
     text = pd.Series(values, dtype=object)
-    if not isinstance(values[0], str) or "," in example or values[0] != values[0].strip():
+    if infer_dtype(values) != "string" or "," in example or values[0] != values[0].strip():
         text = text.astype(str).str.strip().str.replace(r"(?<=:\d\d),", ".", regex=True)
         example = re.sub(r"(?<=:\d\d),", ".", example)
     if date_format is None and _CLOCK.fullmatch(example):

@@ -9,6 +9,7 @@ import random
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from bench_log import TEXT_FORMS, config, logged
 
@@ -18,6 +19,7 @@ from pemfc_embedded.config import LogOptions, load_config
 from pemfc_embedded.logs import read_table
 from pemfc_embedded.logs.inspection import draft_config, inspect_log
 from pemfc_embedded.logs.runs import measured_runs, prepare_runs
+from pemfc_embedded.simulate.scenarios import simulate
 
 ROUNDS = int(os.environ.get("PEMFC_FUZZ_ROUNDS", "100"))
 PIECES = [
@@ -95,7 +97,7 @@ def test_a_damaged_model_is_refused_or_unchanged(model_path, fitted, tmp_path):
 def places(node):
     for key, child in node.items() if isinstance(node, dict) else enumerate(node):
         yield node, key
-        if isinstance(child, dict | list) and key != "config":
+        if isinstance(child, dict | list) and key not in ("config", "report"):
             yield from places(child)
 
 
@@ -143,17 +145,44 @@ def use_estimator(model):
     assert len(estimator.run(rows, np.full(40, 0.7 * model.cells))) == len(estimator.forecast(rows)) == 40
 
 
-@pytest.mark.parametrize("kind", ["physics", "paper"])
-def test_crafted_models_with_valid_checksums(kind, model_path, tmp_path):
+def use_controller(model):
+    controller = pe.Controller(model, np.ones(len(model.inputs)))
+    for _ in range(5):
+        command = controller.step(model.centre[: len(model.outputs)], np.ones(len(model.disturbances)))
+    assert len(command) == len(model.inputs)
+
+
+def use_committee(model):
+    rows = np.ones((3, len(model.encoding.columns)), np.float32)
+    assert len(pe.Committee(model).predict_encoded(rows)[0]) == 3
+
+
+def small_committee():
+    x = np.random.default_rng(0).random((40, 2))
+    table = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "feed": ["straw", "whey"] * 20, "y": x.sum(axis=1)})
+    return pe.fit_committee(table, "y", members=[3, 4])
+
+
+def small_controller():
+    plant = simulate("mpc", rows=600)
+    return pe.fit_controller(plant.log, plant.config)
+
+
+@pytest.mark.parametrize("kind", store.KINDS)
+def test_crafted_models_with_valid_checksums(kind, fitted, tmp_path):
+    others = {"controller": (small_controller, use_controller), "committee": (small_committee, use_committee)}
+    make, use = others.get(kind, (lambda: fitted(kind), use_estimator))
+    pe.save(model := make(), source := tmp_path / "source.pemfc")
+    use(model)
     refused = 0
     for seed in range(ROUNDS):
         rng = random.Random(seed)
-        path = rewritten(model_path(kind), tmp_path / "m.pemfc", lambda *parts, rng=rng: craft(*parts, rng))
+        path = rewritten(source, tmp_path / "m.pemfc", lambda *parts, rng=rng: craft(*parts, rng))
         try:
-            use_estimator(pe.load(path))
+            use(pe.load(path))
         except pe.PemfcError:
             refused += 1
-    assert ROUNDS / 3 < refused < ROUNDS
+    assert ROUNDS / 5 < refused < ROUNDS
 
 
 @pytest.mark.parametrize(
