@@ -158,7 +158,7 @@ def _voltage_spikes(
     rows = np.flatnonzero(spikes)
     near_a = _around(current_a, rows, SPIKE_WINDOW // 2 + 1)
     load_change = np.ptp(near_a, axis=1) / (np.abs(near_a).max(axis=1) + 0.005 * peak_a)
-    near_v = _around(cell_v, rows, SPIKE_WINDOW // 2 + 1)
+    near_v = _around(cell_v - excess_v, rows, SPIKE_WINDOW // 2 + 1)
     lasting_v = np.abs(near_v[:, -1] - near_v[:, 0])
     spikes[rows] = np.abs(excess_v[rows]) > floor_v + 0.5 * load_change + 2 * lasting_v
     return spikes

@@ -71,7 +71,7 @@ def open_table(
 def _format_of(path: Path, options: LogOptions) -> str | None:
     """The name of the extra that reads it; None for text."""
     try:
-        if path.exists() and not path.is_file():
+        if "\0" in str(path) or (path.exists() and not path.is_file()):
             raise PemfcError("It is not a regular file. Give the path of one log.")
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
         with path.open("rb") as file:

@@ -90,8 +90,9 @@ def _is_decoration(row: Row) -> bool:
 
 def usual_rows(rows: Sequence[Row]) -> list[Row]:
     """A sample of the data: the last rows that hold a value and have the commonest width."""
-    tail = list(islice((row for row in reversed(rows) if not _is_decoration(row)), 4 * SAMPLE_ROWS))[::-1]
-    tail = [row for row in tail if any(map(cells.is_value, row)) and not COMMENT.match(row[0])] or tail
+    valued = (row for row in reversed(rows) if any(map(cells.is_value, row)) and not COMMENT.match(row[0]))
+    others = (row for row in reversed(rows) if not _is_decoration(row))
+    tail = (list(islice(valued, 4 * SAMPLE_ROWS)) or list(islice(others, 4 * SAMPLE_ROWS)))[::-1]
     widths = Counter(map(len, tail))
     width = max(widths, key=lambda n: (n > 1 and widths[n] > len(tail) / 10, widths[n], n), default=0)
     usual = [row for row in tail if len(row) == width]
@@ -112,6 +113,8 @@ def find_layout(
 
     header, first_row = _find_header(rows, values, used_width, wanted)
     names = [] if header is None else _labels(rows[header])
+    if any(names[width:]) and sum(map(bool, names)) == width:  # lined up with extra tabs
+        names = [name for name in names if name]
     if 0 < len(names) < used_width and not all(isinstance(column, int) for column in wanted or [""]):
         raise PemfcError(
             f"Its header (line {(header or 0) + 1}) has {len(names)} names, but its rows have {used_width} "
@@ -166,7 +169,7 @@ def _find_header(
     data: list[int] = []
     streak, candidates = 0, 0
     for number, row in enumerate(rows):
-        if _is_decoration(row):
+        if _is_decoration(row) or _numbers_the_columns(row):
             continue
         present = [row[i] for i in values if i < len(row) and not cells.is_empty(row[i])]
         found = sum(map(cells.is_value, present))
@@ -201,7 +204,13 @@ def _find_header(
     # The first rows may have words, such as `ERR`, where the others have numbers.
     telling = slice(1 if 0 in values else None)
     between = (n for n in range(header + 1, start) if any(map(cells.is_value, rows[n][telling])))
-    return header, next((n for n in between if not _is_units_row(rows[n])), start)
+    return header, next(
+        (n for n in between if not (_is_units_row(rows[n]) or _numbers_the_columns(rows[n]))), start
+    )
+
+
+def _numbers_the_columns(row: Row) -> bool:
+    return len(row) > 4 and row[0] in ("0", "1") and row == [str(int(row[0]) + i) for i in range(len(row))]
 
 
 def _is_units_row(row: Row) -> bool:

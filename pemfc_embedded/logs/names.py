@@ -1,6 +1,7 @@
 """Finding a column by the name that a user typed."""
 
 import difflib
+import functools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -21,12 +22,14 @@ _STEMS_OF_SUFFIX = {
 }
 
 
+@functools.lru_cache(maxsize=2**16)
 def plain(name: str) -> str:
     """A name without its letter case, spacing and kind of bracket."""
     text = unicodedata.normalize("NFKC", name.replace("º", "°").replace("\ufffd", "°"))
     return re.sub(r"[\s_\[\](){}]", "", text).casefold()
 
 
+@functools.lru_cache(maxsize=2**16)
 def split_unit(name: str) -> tuple[str, str]:
     """`Utot (V)`, `Utot [V]`, `Utot/V` and `Utot_V` all give `Utot` and `V`."""
     name = unicodedata.normalize("NFKC", name).strip()
@@ -80,7 +83,7 @@ def find_column(column: Column, names: Sequence[str], units: Sequence[str]) -> i
 
 
 def _suggest(column: str, names: Sequence[str]) -> str:
-    if all(name == str(index + 1) for index, name in enumerate(names)):
+    if names and all(name == str(index + 1) for index, name in enumerate(names)):
         return f"No header was found, so give each column's position, from 1 to {len(names)}: column = 2."
     by_key = {plain(name)[:100]: name for name in names}
     nearest = [by_key[key] for key in difflib.get_close_matches(plain(column)[:100], by_key, 3, 0.5)]

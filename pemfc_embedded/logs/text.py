@@ -72,20 +72,21 @@ def _csv_rows(lines: Sequence[str], separator: str) -> "csv._reader":
 
 def _find_separator(lines: list[str]) -> str:
     """The separator that leaves the most text inside numbers, in rows of one width."""
-    tail = [line for line in lines[-200:] if line.strip()]
-    tail = tail[-max(20, 10_000 // max(map(len, tail), default=1)) :]
+    lines = [line for line in lines if line.strip() and not COMMENT.match(line)]
+    late = lines[len(lines) // 2 : -20 : len(lines) // 30 + 1] + lines[-20:]
+    sample = [line for line in late if line.count('"') % 2 == 0]
 
     def merit(separator: str) -> tuple[int, int]:
-        if separator != SPACES and not any(separator in line for line in tail):
+        if separator != SPACES and not any(separator in line for line in sample):
             return 0, 0
-        usual = [row for row in usual_rows(list(_csv_rows(tail, separator))) if len(row) > 1]
+        usual = [row for row in usual_rows(list(_csv_rows(sample, separator))) if len(row) > 1]
         return sum(len(cell.strip()) for row in usual for cell in row if cells.is_number(cell)), len(usual)
 
     merits = {separator: merit(separator) for separator in ("\t", ";", ",", "|")}
     best = max(merits, key=merits.__getitem__)
     if merits[best][0] and best != ",":
         return best
-    spaces = merit(SPACES) if any(len(line.split()) > 1 for line in tail) else (0, 0)
+    spaces = merit(SPACES) if any(len(line.split()) > 1 for line in sample) else (0, 0)
     return SPACES if spaces[0] > merits[best][0] and spaces[1] >= merits[best][1] else best
 
 

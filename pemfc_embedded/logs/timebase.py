@@ -22,7 +22,7 @@ def usual_spacing(*stamps: Float64) -> float | None:
         return None
     median = np.quantile(steps, 0.5, method="lower")
     near = steps[np.abs(steps - median) <= JITTER * median]
-    mean = float(near.mean())
+    mean = float(near.mean() if 2 * len(near) > len(steps) and near.std() < 0.1 * median else median)
     tolerance = max(3 * float(near.std()) / len(near) ** 0.5, 1e-6 * mean)
     return next(r for digits in range(9) if abs((r := float(f"{mean:.{digits}e}")) - mean) <= tolerance)
 

@@ -95,6 +95,14 @@ TEXT_FORMS = {
     "empty rows": lambda f: joined([*_inserted(lines(f), 9, "", ",,,,,", "  "), ",,,,,", ""]),
     "separator after each row": lambda f: joined([lines(f)[0], *(row + "," for row in lines(f)[1:])]),
     "header again": lambda f: joined(_inserted(lines(f), 7, *BANNER[:1], lines(f)[0])),
+    "long footer": lambda f: joined(
+        lines(f) + [f"Alarm {n}, low flow" for n in range(250)] + ["# end"] * 250
+    ),
+    "numbered columns": lambda f: joined(_inserted(lines(f), 1, "1,2,3,4,5,6", ",".join(UNITS))),
+    "header lined up with tabs": lambda f: joined(["\t\t".join(NAMES), *lines(f, "\t")[1:]]),
+    "names on two lines": lambda f: joined(
+        lines(f, names=[f'"{n}"'.replace(" (", "\n(") for n in WITH_UNITS])
+    ),
     "footer": lambda f: joined([*lines(f), "Mean,1,2,3,4,5", "End of test"]),
     "cut between cells": lambda f: joined(lines(f)) + b"9999.0000,41.2500,1",
     "cut in the last cell": lambda f: joined(lines(f)) + b"9999.0000,41.2500,1.0000,70.0000,1500.0000,1",
