@@ -186,9 +186,12 @@ PEMFC_API uint32_t pemfc_observer_step(const pemfc_observer_model *m, float *sta
         state[OBSERVER_STOPPED] = 1.0f;
     }
     seen->error_v = 0.0f;
-    seen->used = (sound && !idle && (terms.voltage > 0.0f)) ? 1u : 0u;
+    seen->used = 0u;
     seen->resumed = 0u;
     seen->updated = 0u;
+    if (sound && !idle && (terms.voltage > 0.0f)) {
+        seen->used = 1u;
+    }
 
     /* At most one of these runs in a step, which bounds its cost. */
     if (state[OBSERVER_DUE_S] > 0.0f) {

@@ -112,7 +112,7 @@ def _unlogged_stops(hours: Float64, volts: Float64, logged: Float64) -> Float64:
 
 def _reach(errors: Float64, n_weights: int) -> float:
     """Student's 95% point times the errors' long-run deviation, as for a first-order autoregression."""
-    n, squares = len(errors), max(errors @ errors, 1e-30)
+    n, squares = len(errors), max(float(errors @ errors), 1e-30)
     correlation = errors[1:] @ errors[:-1] / squares
     # Fitting a trend takes away some of the correlation.
     correlation = np.clip(correlation + (n_weights + (n_weights + 2) * correlation) / n, 0.0, 0.97)

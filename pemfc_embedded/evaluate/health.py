@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any
 
 import pandas as pd
@@ -15,7 +14,7 @@ from pemfc_embedded.evaluate.tables import Table
 from pemfc_embedded.evaluate.trace import layout_for
 from pemfc_embedded.logs.formats import LogLike
 from pemfc_embedded.progress import Progress, silent
-from pemfc_embedded.runtime.observer import Observer
+from pemfc_embedded.runtime.observer import Observer, is_within
 
 END_OF_LIFE_SHARE = 0.9
 MOSTLY_UNTRAINED = 0.25
@@ -89,7 +88,9 @@ def assess_health(
     fresh = Observer(model, 1.0, reference_current, fresh_ohm_cm2)
     end_of_life_v = _end_of_life_v(end_of_life_voltage, fresh.fitted_voltage)
     recorder = None
-    for stretch in stretches(logs if isinstance(logs, list | tuple) else [logs], layout):
+    for stretch in stretches(
+        [logs] if isinstance(logs, str) or not isinstance(logs, Sequence) else logs, layout
+    ):
         recorder = recorder or Recorder(Observer(model, stretch.spacing_s, reference_current, fresh_ohm_cm2))
         recorder.add(stretch)
         progress("Observing", recorder.rows / (recorder.rows + 2e6))  # a stream's length is unknown
@@ -138,7 +139,7 @@ def assess_health(
 def _end_of_life_v(given: float | None, fitted_v: float) -> float:
     if given is None:
         return END_OF_LIFE_SHARE * fitted_v
-    if not (isinstance(given, Real) and 0.51 * fitted_v < given < 1.1 * fitted_v):
+    if not is_within(given, 0.51 * fitted_v, 1.1 * fitted_v):
         raise PemfcError(
             f"An end of life at {given} V does not suit a stack that gives {fitted_v:.4g} V at the reference "
             f"condition. Give the voltage of the whole stack, such as {END_OF_LIFE_SHARE * fitted_v:.4g}."

@@ -35,8 +35,9 @@ def stretches(logs: Sequence[LogLike], layout: StackConfig) -> Iterator[Stretch]
         raise PemfcError(
             "Health is followed over time. Map time under [signals], in a stack.toml given with -c."
         )
+    began_s = -np.inf
     for log in logs:
-        spacing_s, is_reversed = None, False
+        spacing_s, is_reversed, edges_s = None, False, []
         for chunk in read_log_chunks(log, layout, CHUNK_ROWS):
             with naming(log):
                 if is_reversed:
@@ -50,12 +51,19 @@ def stretches(logs: Sequence[LogLike], layout: StackConfig) -> Iterator[Stretch]
             spacing_s = spacing_s or timebase.usual_spacing(time_s[~np.isnan(signals["voltage"])])
             if spacing_s is None or not len(rows):
                 continue
+            edges_s += [time_s[0], time_s[-1]]
             for start, stop in pairwise([0, *np.flatnonzero(np.diff(time_s) < 0) + 1, len(rows)]):
                 part = {name: values[start:stop] for name, values in signals.items()}
                 part_s, part = timebase.side_by_side(time_s[start:stop], part, "voltage", spacing_s)
                 sound = {name: np.where(value_faults(name, v, layout), np.nan, v) for name, v in part.items()}
                 if len(part_s):
                     yield Stretch(part_s, sound, spacing_s)
+        if edges_s and max(edges_s) < began_s:
+            with naming(log):
+                raise PemfcError(
+                    "It ends before the previous log begins. Give or name the logs oldest first."
+                )
+        began_s = edges_s[0] if edges_s else began_s
 
 
 class Recorder:

@@ -71,11 +71,11 @@ class Observer:
     ) -> None:
         physics = physics_of(model)
         period_s = physics.period_s if period_s is None else period_s
-        if not (isinstance(period_s, Real) and 1e-6 <= period_s <= 1e7):
+        if period_s is None or not is_within(period_s, 1e-6, 1e7):
             raise PemfcError(
                 f"The observer's period is {period_s!r}. Give period_s, the seconds between samples."
             )
-        if not (fresh_ohm_cm2 is None or (isinstance(fresh_ohm_cm2, Real) and 0.005 <= fresh_ohm_cm2 <= 5)):
+        if not (fresh_ohm_cm2 is None or is_within(fresh_ohm_cm2, 0.005, 5)):
             raise PemfcError(
                 f"The fresh resistance is {fresh_ohm_cm2!r}. Give that of one cell in Ω cm², such as 0.07."
             )
@@ -113,12 +113,12 @@ class Observer:
         """The flags of the last step."""
         return Status(self._status)
 
-    def step(self, u: ArrayLike, voltage: float | None, elapsed_s: float | None = None) -> Health:
+    def step(self, u: Any, voltage: Any, elapsed_s: float | None = None) -> Health:
         """Take in one sample, `elapsed_s` after the last; by default, one period."""
         if not (type(u) is np.ndarray and u.shape == self._reference.shape and u.dtype.kind == "f"):
             u = input_array(u, self.model.inputs, 1)
         if not isinstance(voltage, (float, np.float32)):
-            voltage = measured_voltages(np.ravel(voltage), 1).item()  # type: ignore[arg-type]
+            voltage = measured_voltages(np.ravel(voltage), 1).item()
         if elapsed_s is None:
             elapsed_s = self.period_s
         elif not (isinstance(elapsed_s, float) and elapsed_s >= 0):
@@ -126,11 +126,11 @@ class Observer:
         self._status = self._core.step(u.tolist(), voltage, elapsed_s)
         return Health._make(self._core.read())
 
-    def run(self, U: ArrayLike, voltage: ArrayLike, elapsed_s: ArrayLike | None = None) -> Health:
+    def run(self, U: Any, voltage: ArrayLike, elapsed_s: ArrayLike | None = None) -> Health:
         """Step over every row, in C."""
         return self.replay(U, voltage, elapsed_s).health
 
-    def replay(self, U: ArrayLike, voltage: ArrayLike, elapsed_s: ArrayLike | None = None) -> Observed:
+    def replay(self, U: Any, voltage: ArrayLike, elapsed_s: ArrayLike | None = None) -> Observed:
         """Like `run`, with all details."""
         rows = as_float32(input_array(U, self.model.inputs, 2))
         seconds = self._elapsed(self.period_s if elapsed_s is None else elapsed_s, len(rows))
@@ -207,10 +207,14 @@ class Observer:
         return as_float32(np.broadcast_to(seconds, n_rows))
 
 
+def is_within(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
+
+
 def _reference_row(physics: PhysicsModel, amperes: float | None) -> Float32:
     row = physics.reference.copy()
     if amperes is not None:
-        if not (isinstance(amperes, Real) and 1e-6 <= amperes <= 1e6):
+        if not is_within(amperes, 1e-6, 1e6):
             raise PemfcError(f"The reference current is {amperes!r}. Give a positive number of amperes.")
         # The air follows the current, which keeps the stoichiometry.
         row[np.isin(physics.inputs, ("current", "air_flow"))] *= (

@@ -115,6 +115,6 @@ def _parameters(posterior: Posterior) -> tuple[Parameter, ...]:
     deviation = np.sqrt(np.diag(posterior.covariance))
     values = stack.values_at(posterior.scores + Z_90 * np.outer([0, -1, 1], deviation))
     return tuple(
-        Parameter(name, prior.unit, *values[name].tolist(), determined=bool(spread < 0.5))
-        for (name, prior), spread in zip(stack.PRIORS.items(), deviation, strict=True)
+        Parameter(name, stack.PRIORS[name].unit, float(value), float(low), float(high), bool(spread < 0.5))
+        for (name, (value, low, high)), spread in zip(values.items(), deviation, strict=True)
     )

@@ -53,7 +53,7 @@ class Sample:
 
 class Posterior(NamedTuple):
     scores: Float64
-    covariance: Float64
+    covariance: np.ndarray
     residual_v: float
     ohmic_uncertainty: float
 

@@ -75,6 +75,8 @@ def test_mistakes_name_their_cause(pemfc, files, fresh_model, aged, tmp_path):
         "whole stack" in pemfc("health", *files, "-o", tmp_path / "x", "--end-of-life", 0.6, status=2).output
     )
     untimed = aged.config | {"signals": {k: v for k, v in aged.config["signals"].items() if k != "time"}}
+    with pytest.raises(pe.PemfcError, match="oldest first"):
+        pe.assess_health(fresh_model, [aged.log[500:900], aged.log[:500]])
     with pytest.raises(pe.PemfcError, match="Map time"):
         pe.assess_health(fresh_model, aged.log, untimed)
     with pytest.raises(pe.PemfcError, match="None of the 500 rows"):

@@ -45,7 +45,7 @@ class ObserverFamily(EstimatorFamily):
             "\n".join([f"{name}_health health;", f"{name}_read_health(s, &health);", *copies])
             + "\nout[9] = (float)health.separable;",
             n_out=len(Health._fields),
-            tolerance=[FMA_TOLERANCE_RATIO] * 6 + [self._tolerance_v] * 3 + [1.0],
+            tolerance=np.repeat([FMA_TOLERANCE_RATIO, self._tolerance_v, 1.0], [6, 3, 1]),
         )
         self.observer_gap = Call("observer gap", f"{name}_observer_gap(s);")
         self.observer_restart = Call(
