@@ -123,7 +123,7 @@ PRIORS = {
     "exchange_current": Prior("A/cm²", 2e-6, 4.0),
     "transfer_coefficient": Prior("1", 0.43, 0.35),
     "internal_current": Prior("A/cm²", 0.003, 1.5),
-    "activation_energy": Prior("kJ/mol", 66.0, 0.35),
+    "activation_energy": Prior("kJ/mol", 66.0, 0.25),
     "oxygen_order": Prior("1", 0.6, 0.35),
     "membrane_thickness": Prior("µm", 30.0, 1.0),
     "contact_resistance": Prior("Ω cm²", 0.03, 1.2),

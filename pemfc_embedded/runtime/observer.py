@@ -134,11 +134,13 @@ class Observer:
         """Like `run`, with all details."""
         rows = as_float32(input_array(U, self.model.inputs, 2))
         seconds = self._elapsed(self.period_s if elapsed_s is None else elapsed_s, len(rows))
-        healths, statuses, *details = self._core.run(rows, measured_voltages(voltage, len(rows)), seconds)
+        healths, statuses, corrected, resumed = self._core.run(
+            rows, measured_voltages(voltage, len(rows)), seconds
+        )
         if len(rows):
             self._status = int(statuses[-1])
         health = Health._make([*healths.T[:-1], healths.view(np.uint32)[:, -1] != 0])
-        return Observed(health, statuses, details[0], details[1].astype(bool, copy=False))
+        return Observed(health, statuses, corrected, resumed)
 
     def gap(self) -> None:
         """Report a stop that neither the current nor `elapsed_s` shows."""

@@ -19,8 +19,9 @@ STEP = 1e-6
 PROBES = STEP * np.eye(N_SCORES + 1, N_SCORES, -1)
 """For finite differences: no change, then a step in each score."""
 SCOUTING_ROWS = 200
-LEAST_ERROR_V = 3e-4
-"""No steady-state model is better than this, and believing so would switch the priors off."""
+LEAST_SCALE_V = 0.003
+"""The equations hold no better across conditions. Chasing less bends parameters and ruins extrapolation."""
+LEAST_RESIDUAL_V = 3e-4
 OUTLIER_SCALES = 4.0
 WILD_ERROR_V = 0.08
 LEAST_INDEPENDENT_ROWS = 30
@@ -75,7 +76,8 @@ def find_posterior(sample: Sample) -> Posterior:
     covariance = np.linalg.inv(np.eye(N_SCORES) + information)
     log_ohmic = np.log(sample.terms(scores + PROBES)[:, :, 2].sum(axis=1))
     gradient = (log_ohmic[1:] - log_ohmic[0]) / STEP
-    return Posterior(scores, covariance, scale, float(np.sqrt(gradient @ covariance @ gradient)))
+    residual_v = _scale(errors, LEAST_RESIDUAL_V)
+    return Posterior(scores, covariance, residual_v, float(np.sqrt(gradient @ covariance @ gradient)))
 
 
 def _refine(sample: Sample, scores: Float64) -> tuple[Float64, Float64]:
@@ -130,10 +132,10 @@ def _soften(errors: Float64) -> Float64:
     return errors * np.sqrt(2 / (1 + np.sqrt(1 + (errors / OUTLIER_SCALES) ** 2)))
 
 
-def _scale(errors: Float64) -> float:
+def _scale(errors: Float64, least_v: float = LEAST_SCALE_V) -> float:
     """The root mean square, with outliers clipped."""
     limit = OUTLIER_SCALES * 1.48 * np.median(abs(errors))
-    return max(float(np.sqrt(np.mean(errors.clip(-limit, limit) ** 2))), LEAST_ERROR_V)
+    return max(float(np.sqrt(np.mean(errors.clip(-limit, limit) ** 2))), least_v)
 
 
 def _independent_rows(errors: Float64, scale: float) -> float:

@@ -79,7 +79,7 @@ def test_intervals_allow_for_correlated_errors(memory):
         amperes = (80 * random.random(60) ** 2).repeat(50)
         coefficients = stack.coefficients(CELLS, AREA_CM2, truth)[None]
         terms = evaluate_double(stack.wiring(["current"], {}), coefficients, amperes[:, None])[0]
-        noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(0, 0.002, 3000))
+        noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(0, 0.004, 3000))
         model = fit(amperes, CELLS * (terms @ [1, -1, -1, -1] + noise))
         held += [p.low < truth[p.name] < p.high for p in model.parameters if p.determined]
     assert len(held) > 60 and 0.8 <= np.mean(held) <= 0.98
