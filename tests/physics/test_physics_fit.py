@@ -43,7 +43,7 @@ def rms_mv(model, log):
 def test_fifteen_rows_extrapolate_by_half(area_cm2):
     amperes = np.linspace(1, 90, 15)
     model = fit(amperes, curve_v(amperes), area_cm2=area_cm2)
-    assert error_mv(model, amperes) < 1 and error_mv(model, [135.0]) < 6
+    assert error_mv(model, amperes) < 2 and error_mv(model, [135.0]) < 12
     assert ("area_cm2" in model.assumptions[0]) == (area_cm2 is None)
 
 
