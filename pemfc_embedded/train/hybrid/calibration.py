@@ -116,8 +116,8 @@ def _member_gains(model: HybridModel, rehearsal: Rehearsal, member: int, n_rows:
     """A forecast is linear in its gains, so raising one gain at the first lead shows that error level."""
     alone = replace(model, grbf=grbf(1e6, (0.0, 1.0 - member, float(member))))
     errors, first_lead = rehearsal.errors(alone), rehearsal.forecasts(alone, 1)
-    # The frozen member has only its long mean to remove an offset with, so that gain stays at one.
-    n_free = 3 if member and FREE_LONG else 2
+    # The long mean counts in full, because an offset between runs never shows within the training log.
+    n_free = 2
     levels = np.zeros((*errors.shape, n_free))
     for index in range(n_free):
         raised = model.feedback.copy()
@@ -129,9 +129,6 @@ def _member_gains(model: HybridModel, rehearsal: Rehearsal, member: int, n_rows:
     gains = np.tile(USUAL_GAINS, (errors.shape[1], 1))
     gains[:, :n_free] = fit_gains(levels, without_feedback, n_rows)
     return gains
-
-
-FREE_LONG = False
 
 
 def _band(misses_v: Float64, swings_v: np.ndarray, doubling_v: float) -> tuple[float, Float64, float]:

@@ -9,14 +9,14 @@ from pemfc_embedded.train.hybrid.design import Grouped
 from pemfc_embedded.train.hybrid.readout import INDEPENDENT_ROWS, PRIOR_SHARE, Whitening, fitted_rows
 from pemfc_embedded.train.hybrid.sample import Sample, Stretch
 
-RENEWAL = 0.004
-TRAINING_TRUST = 0.1
+RENEWAL = 0.002
+TRAINING_TRUST = 0.02
 """The share of the training rows that counts against what the stack shows later."""
-SECOND_CHANCE = 0.01
+SECOND_CHANCE = 0.05
 """The share of its first prior that a group keeps for learning, even if training found no use for it."""
 DRIFT_SHARES = np.array([0.1, 0.05, 0.05])
 """Of the residual's deviation: how far the offset and the two load slopes may drift regardless."""
-NOISE_MARGIN = 3.0
+NOISE_MARGIN = 10.0
 SHUFFLED_PIECES, SHUFFLED_PIECE_ROWS = 60, 50
 TIED_TO_THE_LOAD = ("current", "air_flow", "air_stoichiometry")
 
