@@ -59,7 +59,8 @@ def main() -> None:
     ratios, coverages = np.array([line[3:] for line in lines]).T
     print(
         f"Lower RMSE on {np.sum(ratios < 1)} of {len(ratios)}; median ratio {np.median(ratios):.2f}, worst "
-        f"{ratios.max():.2f}. Coverage {coverages.mean():.1%}, from {coverages.min():.0%} to {coverages.max():.0%}."
+        f"{ratios.max():.2f}.\nCoverage {coverages.mean():.1%}, "
+        f"from {coverages.min():.0%} to {coverages.max():.0%}."
     )
 
 

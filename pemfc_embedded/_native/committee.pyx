@@ -71,12 +71,12 @@ cdef class Core:
     cdef const pemfc_committee_model *fields
     cdef Py_ssize_t n_inputs
     cdef float[::1] scratch, row
-    cdef bint takes_numbers
+    cdef readonly bint takes_numbers  # whether a row of numbers is already what C reads
     cdef object owner
+    cdef tuple names, codes_by_label
     cdef readonly uint32_t scratch_floats
 
-    def __init__(self, struct, bint takes_numbers, instruction_set):
-        """`takes_numbers`: whether a row of numbers is already what C reads."""
+    def __init__(self, struct, columns, instruction_set):
         if self.owner is not None or struct.n_bytes != sizeof(pemfc_committee_model):
             raise TypeError("A committee is set up once, with the fields of pemfc_committee_model.")
         self.kernels = kernels_for(instruction_set)
@@ -85,7 +85,10 @@ cdef class Core:
         self.scratch_floats = self.kernels.scratch_floats(self.fields)
         self.scratch = np.zeros(self.scratch_floats, np.float32)
         self.row = np.zeros(self.n_inputs, np.float32)
-        self.owner, self.takes_numbers = struct, takes_numbers
+        self.names = tuple([column.name for column in columns])
+        self.codes_by_label = tuple([{label: column.code(label) for label in column.levels} for column in columns])
+        self.takes_numbers = all([column.takes_codes for column in columns])
+        self.owner = struct
 
     cdef inline bint read_row(self, values) noexcept:
         """Copy one row of numbers to `self.row`, if that is what this is."""
@@ -93,7 +96,7 @@ cdef class Core:
         cdef cnp.ndarray array
         if (type(values) is list or type(values) is tuple) and len(values) == self.n_inputs:
             for i, value in enumerate(values):
-                if type(value) is float or (type(value) is int and -1000000000 < value < 1000000000):
+                if isinstance(value, float) or (type(value) is int and -1000000000 < value < 1000000000):
                     self.row[i] = <float><double>value
                 else:
                     return False
@@ -113,13 +116,28 @@ cdef class Core:
             return False
         return True
 
+    cdef inline int read_cells(self, cells) except -1:
+        """The same for a dict or a list of plain numbers and exactly spelled labels."""
+        cdef Py_ssize_t i
+        cdef bint named = type(cells) is dict
+        cdef list values = []
+        if self.owner is None or not (named or (type(cells) is list and len(cells) == self.n_inputs)):
+            return False
+        for i, name in enumerate(self.names):
+            cell = (<dict>cells).get(name) if named else cells[i]
+            codes = <dict>self.codes_by_label[i]
+            if codes:
+                cell = codes.get(cell) if type(cell) is str else None
+            values.append(cell)
+        return self.read_row(values)
+
     def predict(self, rows):
         """predict($self, rows)
 --
 
 The prediction for one row, as a float, or for each row of a table, as an array."""
         cdef float[3] result
-        if not (self.takes_numbers and self.read_row(rows)):
+        if not ((self.takes_numbers and self.read_row(rows)) or self.read_cells(rows)):
             return self.predict_interval(rows)[0]
         self.kernels.predict(self.fields, &self.scratch[0], &self.row[0], result)
         return result[0]
@@ -127,7 +145,8 @@ The prediction for one row, as a float, or for each row of a table, as an array.
     def _predict_row(self, row, bint encoded):
         """The prediction, its interval and its status; None if `row` is not yet what C reads."""
         cdef float[3] result
-        if self.owner is None or not ((encoded or self.takes_numbers) and self.read_row(row)):
+        encoded = self.owner is not None and (encoded or self.takes_numbers)
+        if not ((encoded and self.read_row(row)) or self.read_cells(row)):
             return None
         cdef uint32_t status = self.kernels.predict(self.fields, &self.scratch[0], &self.row[0], result)
         return result[0], result[1], result[2], status

@@ -64,8 +64,7 @@ class Committee(native.Core):
     def __init__(self, model: CommitteeModel, *, instruction_set: str | None = None) -> None:
         self.model = require_committee(model)
         self._columns = model.encoding.columns
-        self._takes_numbers = all(column.takes_codes for column in self._columns)
-        super().__init__(Struct(model.native()), self._takes_numbers, instruction_set)
+        super().__init__(Struct(model.native()), self._columns, instruction_set)
 
     def predict_interval(self, rows: Any) -> Prediction:
         """The prediction with its 90% interval and status."""
@@ -109,7 +108,7 @@ class Committee(native.Core):
                 cells = self._by_name(rows)
             else:
                 array = self._by_place(rows)
-                if array.dtype.kind in "fiu" and self._takes_numbers:
+                if array.dtype.kind in "fiu" and self.takes_numbers:
                     return as_float32(array) if array.ndim == 2 else array.astype(float).tolist()
                 cells = list(array.T)
             pairs = list(zip(self._columns, cells, strict=True))

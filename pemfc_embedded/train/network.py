@@ -42,16 +42,16 @@ class Architecture:
             start = stop
         return views
 
-    def initial_weights(self, rng: np.random.Generator) -> Float64:
-        """Random weights that keep inputs of unit variance in the activation's responsive range."""
-        weights = rng.standard_normal(self.n_weights)
+    def initial_weights(self, rng: np.random.Generator, *count: int) -> Float64:
+        """[*count, n_weights], at random, that keep inputs of unit variance where the activation responds."""
+        weights = rng.standard_normal((*count, self.n_weights))
         spread = {"sigmoid": 2.0, "relu": 1.4}.get(self.activation, 1.0)
         *hidden, last = self.layers(weights)
-        for layer in hidden:
-            layer[:-1] *= spread / np.sqrt(len(layer) - 1)
-            layer[-1] *= 0.5 * spread
-        last[:-1] *= 0.1 / np.sqrt(len(last) - 1)
-        last[-1] = 0.0
+        for layer, n_inputs in zip(hidden, self.sizes, strict=False):
+            layer[..., :-1, :] *= spread / np.sqrt(n_inputs)
+            layer[..., -1, :] *= 0.5 * spread
+        last[..., :-1, :] *= 0.1 / np.sqrt(self.sizes[-2])
+        last[..., -1, :] = 0.0
         return weights
 
     def forward(self, weights: np.ndarray, rows: np.ndarray) -> list[Float64]:

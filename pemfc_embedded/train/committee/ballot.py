@@ -27,10 +27,11 @@ def train_candidates(
     progress: Progress,
 ) -> tuple[list[Candidate], Float64]:
     """The networks in the order of their recipes, then the best linear model; and their held-out votes."""
+    rows_by_fold = folds.split()
 
     def votes_of(candidates: list[Candidate]) -> Float64:
         standardised = features.standardised(candidates[0].features)
-        return np.array([c.held_out_votes(standardised, folds.of_row, goal) for c in candidates])
+        return np.array([c.held_out_votes(standardised, rows_by_fold, goal) for c in candidates])
 
     def train(recipe: Recipe, stream: np.random.Generator) -> tuple[list[Candidate], Float64]:
         candidates = train_recipe(recipe, features, goal, folds, stream)

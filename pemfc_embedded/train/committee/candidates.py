@@ -37,11 +37,10 @@ class Candidate:
     """[folds + 1, weights]: without each fold, and last on all rows. They read standardised features."""
     is_logarithmic: bool = False
 
-    def held_out_votes(self, standardised: Float32, fold_of_row: np.ndarray, goal: Goal) -> Float64:
+    def held_out_votes(self, standardised: Float32, rows_by_fold: list[np.ndarray], goal: Goal) -> Float64:
         """Each row's vote from the network that was trained without it."""
         outputs = np.empty(len(standardised))
-        for fold in range(fold_of_row.max() + 1):
-            rows = np.flatnonzero(fold_of_row == fold)
+        for fold, rows in enumerate(rows_by_fold):
             outputs[rows] = self.architecture.forward(self.weights[fold], standardised[rows])[-1][:, 0]
         if self.is_logarithmic:
             outputs = np.exp(np.minimum(outputs, 80)) - goal.log_shift
@@ -128,7 +127,7 @@ def _descend(
         "sparsity": np.float32(sparsity / n_rows),
         "noise": np.float32(noise),
     }
-    weights = np.stack([architecture.initial_weights(rng) for _ in range(n_lanes)], axis=1).astype(np.float32)
+    weights = np.ascontiguousarray(architecture.initial_weights(rng, n_lanes).T, np.float32)
     native.train(Struct(batch), weights)  # type: ignore[arg-type]
     return np.ascontiguousarray(weights.T)
 

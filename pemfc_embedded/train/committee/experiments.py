@@ -20,7 +20,8 @@ LARGEST_NUMBER = 1e30
 NUMERIC_SHARE = 0.6
 """A column is one of numbers if over this share of its filled cells is; the others count as empty."""
 _SUMMARY = re.compile(
-    r"((grand )?totals?|sum|mean|average|avg|median|sd|st(d|andard)?\.? ?(dev(iation)?)?|(min|max)(imum)?)[.:]?",
+    r"((grand )?totals?|sum|mean|average|avg|median|sd|st(d|andard)?\.? ?(dev(iation)?)?"
+    r"|(min|max)(imum)?)[.:]?",
     re.IGNORECASE,
 )
 _COUNTER_NAME = re.compile(

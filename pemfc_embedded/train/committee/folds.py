@@ -26,10 +26,14 @@ class Folds:
     def count(self) -> int:
         return int(self.of_row.max()) + 1
 
+    def split(self, rows: np.ndarray | slice = slice(None)) -> list[np.ndarray]:
+        """For each fold, the places in `rows` that it holds out."""
+        return [np.flatnonzero(self.of_row[rows] == fold) for fold in range(self.count)]
+
 
 def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.Generator) -> Folds:
     if group_cells is not None:
-        return _named_groups(group_cells.iloc[data.row_numbers - 1], rng)
+        return _named_groups(group_cells.iloc[data.row_numbers - 1], data.notes, rng)
     rows = data.rows
     settings = _distinct(rows)
     if settings.max() + 1 < N_FOLDS:  # too few settings to predict one from the others
@@ -44,10 +48,11 @@ def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.
     return _deal(curves, f"whole sweeps of {name!r}", rng)
 
 
-def _named_groups(cells: pd.Series, rng: np.random.Generator) -> Folds:
-    levels = levels_of(cells)
-    # Rows without a group may all be from one study.
-    groups = _distinct(Column("", levels or ("",)).codes(cells)[:, None].astype(np.float32))
+def _named_groups(cells: pd.Series, notes: list[str], rng: np.random.Generator) -> Folds:
+    codes = Column("", levels_of(cells) or ("",)).codes(cells)
+    if unnamed := np.isnan(codes).sum():  # they may all be from one study
+        notes.append(f"The {unnamed} rows with no {cells.name!r} are held out together, as one group.")
+    groups = _distinct(codes[:, None].astype(np.float32))
     if groups.max() + 1 < MIN_GROUPS:
         raise PemfcError(
             f"Column {cells.name!r} has too few distinct values: holding out groups takes "

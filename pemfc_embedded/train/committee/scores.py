@@ -56,14 +56,14 @@ def permutation_importances(
     n_rows = len(goal.votes)
     rows, donors = (np.resize(rng.permutation(n_rows), SHUFFLED_ROWS) for _ in range(2))
     donors = rng.permutation(donors)
-    n_inputs = len(features.encoding.columns)
+    n_inputs, rows_by_fold = len(features.encoding.columns), folds.split(rows)
     votes = np.zeros((n_inputs + 1, len(rows)))  # the last is for no shuffle
     for member, share in zip(members, shares, strict=True):
         standardised = features.standardised(member.features)
         own, others = standardised[rows], standardised[donors]
         for shuffled in range(n_inputs + 1):
             mixed = np.where(features.encoding.sources[member.features, 0] == shuffled, others, own)
-            votes[shuffled] += share[rows] * member.held_out_votes(mixed, folds.of_row[rows], goal)
+            votes[shuffled] += share[rows] * member.held_out_votes(mixed, rows_by_fold, goal)
     limits = row_limits[[donors, *[rows] * n_inputs]]
     targets = row_limits[rows] * (constants.origin + constants.span * goal.votes[rows])
     rmse = np.sqrt(np.mean((limits * (constants.origin + constants.span * votes) - targets) ** 2, axis=1))
