@@ -18,7 +18,7 @@ static inline pemfc_controller_memory pemfc_controller_recall(const pemfc_contro
     const uint32_t n = d->n_outputs;
     float *outputs = &state[pemfc_mpc_state_floats(&m->planner)];
     float *offset = &outputs[d->order * n];
-    const pemfc_controller_memory memory = {
+    pemfc_controller_memory memory = {
         {outputs, offset, &offset[(3u * n) + 1u]}, &offset[n], &offset[2u * n], &offset[3u * n]};
     return memory;
 }
@@ -78,15 +78,15 @@ static uint32_t pemfc_controller_read(const pemfc_controller_model *m, uint32_t 
     uint32_t status = bad;
     if (pemfc_abs(reading) <= m->plausible[signal]) {
         *scaled = reading;
-        status = (pemfc_abs(reading) > m->trained[signal]) ? PEMFC_MPC_UNTRAINED : 0u;
+        status = 0u;
+        status |= (pemfc_abs(reading) > m->trained[signal]) ? PEMFC_MPC_UNTRAINED : 0u;
     }
     return status;
 }
 
 /* Move the estimated outputs one step on, and correct them and the offset by the measurement. */
-static uint32_t pemfc_controller_observe(const pemfc_controller_model *m,
-                                         const pemfc_controller_memory *memory, const float *outputs,
-                                         float *scratch) {
+static uint32_t pemfc_controller_observe(const pemfc_controller_model *m, pemfc_controller_memory *memory,
+                                         const float *outputs, float *scratch) {
     const uint32_t n = m->dynamics.n_outputs;
     const uint32_t n_past = m->dynamics.order * n;
     const uint32_t n_estimated = n_past + n;
@@ -121,10 +121,10 @@ static uint32_t pemfc_controller_observe(const pemfc_controller_model *m,
 }
 
 /* Take the first sample for the whole past. */
-static uint32_t pemfc_controller_start(const pemfc_controller_model *m, const pemfc_controller_memory *memory,
+static uint32_t pemfc_controller_start(const pemfc_controller_model *m, pemfc_controller_memory *memory,
                                        const float *outputs) {
     const pemfc_dynamics_model *d = &m->dynamics;
-    const pemfc_dynamics_history *history = &memory->history;
+    pemfc_dynamics_history *history = &memory->history;
     uint32_t status = 0u;
     pemfc_fill(history->outputs, 0.0f, (d->order + 3u) * d->n_outputs);
     for (uint32_t i = 0u; i < d->n_outputs; i++) {
@@ -152,7 +152,7 @@ static void pemfc_controller_note_commands(const pemfc_controller_model *m, cons
 PEMFC_API uint32_t pemfc_controller_step(const pemfc_controller_model *m, float *state, float *scratch,
                                          const float *outputs, const float *disturbances, float *commands) {
     const pemfc_dynamics_model *d = &m->dynamics;
-    const pemfc_controller_memory memory = pemfc_controller_recall(m, state);
+    pemfc_controller_memory memory = pemfc_controller_recall(m, state);
     const uint32_t n_inputs = m->planner.n_inputs;
     const uint32_t reach = pemfc_controller_reach(m);
     float *drives = memory.history.drives;

@@ -10,6 +10,9 @@
 #define PEMFC_MPC_SLACK_LINEAR 30.0f
 #define PEMFC_MPC_SLACK_SQUARE 30.0f
 
+/* Twice what the inputs can do. A reference further off pulls no harder, so it never outweighs a limit. */
+#define PEMFC_MPC_FARTHEST 2.0f
+
 /* The QP's variables are the slacks, then the moves as [n_moves][n_inputs]. */
 typedef struct {
     uint32_t n;
@@ -46,8 +49,8 @@ static inline uint32_t pemfc_mpc_most_rows(const pemfc_mpc_model *m) {
 static inline pemfc_mpc_memory pemfc_mpc_recall(const pemfc_mpc_model *m, float *state) {
     const uint32_t n = pemfc_mpc_variables(m);
     const uint32_t active = m->n_inputs + (2u * m->n_outputs);
-    const pemfc_mpc_memory memory = {state,          &state[m->n_inputs], &state[m->n_inputs + m->n_outputs],
-                                     &state[active], &state[active + n],  &state[active + (2u * n)]};
+    pemfc_mpc_memory memory = {state,          &state[m->n_inputs], &state[m->n_inputs + m->n_outputs],
+                               &state[active], &state[active + n],  &state[active + (2u * n)]};
     return memory;
 }
 
@@ -72,7 +75,7 @@ PEMFC_API void pemfc_mpc_set_inputs(const pemfc_mpc_model *m, float *state, cons
 
 PEMFC_API void pemfc_mpc_init(const pemfc_mpc_model *m, float *state, const float *inputs,
                               const float *reference) {
-    const pemfc_mpc_memory memory = pemfc_mpc_recall(m, state);
+    pemfc_mpc_memory memory = pemfc_mpc_recall(m, state);
     pemfc_fill(state, 0.0f, pemfc_mpc_state_floats(m));
     pemfc_dense_copy(memory.command, m->preferred, m->n_inputs);
     pemfc_dense_copy(memory.reference, reference, m->n_outputs);
@@ -211,7 +214,7 @@ static bool pemfc_mpc_exceeds(const pemfc_mpc_model *m, const float *slacks) {
 
 PEMFC_API uint32_t pemfc_mpc_plan(const pemfc_mpc_model *m, float *state, float *scratch,
                                   const pemfc_mpc_response *response) {
-    const pemfc_mpc_memory memory = pemfc_mpc_recall(m, state);
+    pemfc_mpc_memory memory = pemfc_mpc_recall(m, state);
     const uint32_t n = pemfc_mpc_variables(m);
     const uint32_t total = n + pemfc_mpc_most_rows(m);
     const uint32_t padded = pemfc_dense_padded(n);
@@ -238,7 +241,10 @@ PEMFC_API uint32_t pemfc_mpc_plan(const pemfc_mpc_model *m, float *state, float 
     for (uint32_t i = 0u; i < m->n_outputs; i++) {
         if (m->tracking_weight[i] > 0.0f) {
             memory.trim[i] = pemfc_mpc_trim(m, memory.trim[i], memory.reference[i] - response->values[i]);
-            pemfc_mpc_track(m, response, i, memory.reference[i] + memory.trim[i], &problem, rest);
+            const float now = response->values[i];
+            const float target = pemfc_clamp(memory.reference[i] + memory.trim[i], now - PEMFC_MPC_FARTHEST,
+                                             now + PEMFC_MPC_FARTHEST);
+            pemfc_mpc_track(m, response, i, target, &problem, rest);
         }
     }
 

@@ -143,12 +143,16 @@ static void pemfc_qp_start(pemfc_qp_solver *s) {
     }
     for (uint32_t i = 0u; i < (n + qp->n_rows); i++) {
         s->role[i] = PEMFC_QP_FREE;
-        if (!(qp->lower[i] <= qp->upper[i])) {
-            s->status = (qp->lower[i] > qp->upper[i]) ? PEMFC_QP_INFEASIBLE : PEMFC_QP_INVALID;
+        if (qp->lower[i] <= qp->upper[i]) {
+            /* the usual case */
+        } else if (qp->lower[i] > qp->upper[i]) {
+            s->status = PEMFC_QP_INFEASIBLE;
+        } else {
+            s->status = PEMFC_QP_INVALID;
         }
     }
     for (uint32_t k = 0u; k < n; k++) {
-        s->image[k] = pemfc_dense_dot_padded(&s->factor.basis[k * s->factor.padded], qp->gradient, k + 1u);
+        s->image[k] = pemfc_dense_dot_padded(pemfc_qp_basis_row(&s->factor, k), qp->gradient, k + 1u);
         s->active[k] = 0.0f;
     }
     pemfc_qp_factor_combine(&s->factor, 0u, s->image, s->direction);
@@ -205,8 +209,10 @@ PEMFC_API uint32_t pemfc_qp_solve(const pemfc_qp *qp, float *active, float *scra
             pemfc_qp_enforce(&s, code);
         } else if (!s.refined) {
             pemfc_qp_settle(&s);
+        } else if (qp->prove ? pemfc_qp_prove(&s) : false) {
+            s.status = PEMFC_QP_SOLVED;
         } else {
-            s.status = (qp->prove && pemfc_qp_prove(&s)) ? PEMFC_QP_SOLVED : PEMFC_QP_UNPROVEN;
+            s.status = PEMFC_QP_UNPROVEN;
         }
     }
     *iterations = s.iterations;

@@ -14,6 +14,14 @@ typedef struct {
     float *triangle; /* R: [n][n], a column after the other */
 } pemfc_qp_factor;
 
+static inline const float *pemfc_qp_basis_row(const pemfc_qp_factor *f, uint32_t k) {
+    return &f->basis[k * f->padded];
+}
+
+static inline const float *pemfc_qp_triangle_column(const pemfc_qp_factor *f, uint32_t k) {
+    return &f->triangle[k * f->n];
+}
+
 /* Start with no active constraint. False if H is not positive definite in float. */
 PEMFC_API bool pemfc_qp_factor_start(pemfc_qp_factor *f, const float *hessian);
 

@@ -22,10 +22,10 @@ PEMFC_API void pemfc_qp_refine(pemfc_qp_solver *s) {
         }
     }
     for (uint32_t k = 0u; k < n; k++) {
-        s->image[k] = pemfc_dense_dot_padded(&s->factor.basis[k * padded], residual, padded);
+        s->image[k] = pemfc_dense_dot_padded(pemfc_qp_basis_row(&s->factor, k), residual, padded);
     }
     for (uint32_t k = 0u; k < count; k++) {
-        const float *column = &s->factor.triangle[k * n];
+        const float *column = pemfc_qp_triangle_column(&s->factor, k);
         const float shift =
             (pemfc_qp_violation(s, s->active[k]) - pemfc_dense_dot(column, s->image, k)) / column[k];
         s->release[k] = s->image[k] - shift;
@@ -62,8 +62,8 @@ static float pemfc_qp_rounding_error(pemfc_qp_solver *s) {
     float *loose = s->image; /* the same from the gradient, where no constraint takes it up */
     pemfc_qp_gradient_blur(s, s->release);
     for (uint32_t k = 0u; k < n; k++) {
-        const float *column = &s->factor.triangle[k * n];
-        loose[k] = pemfc_dense_reach(&s->factor.basis[k * s->factor.padded], s->release, n);
+        const float *column = pemfc_qp_triangle_column(&s->factor, k);
+        loose[k] = pemfc_dense_reach(pemfc_qp_basis_row(&s->factor, k), s->release, n);
         held[k] = 0.0f;
         if (k < count) {
             const float blur = pemfc_qp_blur(s, pemfc_qp_index(s->active[k]));
@@ -121,7 +121,7 @@ static bool pemfc_qp_harmless(pemfc_qp_solver *s, float code, float tolerance) {
         if (harmless && (blocking < count)) { /* the rest is mended by leaving the constraint that lets go */
             pemfc_fill(s->image, 0.0f, n);
             for (uint32_t k = blocking; k < count; k++) {
-                const float *column = &s->factor.triangle[k * n];
+                const float *column = pemfc_qp_triangle_column(&s->factor, k);
                 s->image[k] =
                     (((k == blocking) ? 1.0f : 0.0f) - pemfc_dense_dot(column, s->image, k)) / column[k];
             }

@@ -114,8 +114,6 @@ def steer_simulated_stack(given: Any, stack: int, seed: int, progress: Progress)
     return Outcome(
         f"A {model.kind} model steers the air flow of a simulated stack",
         {"reference_v": steering.reference_v, "limit_breaks": steering.limit_breaks, **scores},
-        {
-            f"holding {steering.reference_v:.2f} V through load steps; {steering.limit_breaks} limit breaks": table
-        },
+        {f"holding {steering.reference_v:.2f} V; {steering.limit_breaks} limit breaks": table},
         lambda title, table: control_report.steering_section(title, steering, model.period_s or 1.0, table),
     )

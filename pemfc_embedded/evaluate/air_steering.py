@@ -55,7 +55,7 @@ def steer_air_flow(model: Any, design: StackDesign, seed: int = 0) -> Steering:
     """Hold the voltage of the nominal load through load steps."""
     if physics_of(model).cells != design.cells or not {"air_flow"} <= set(model.inputs) <= set(SENSORS):
         raise PemfcError(
-            f"The simulated stack has {design.cells} cells and an air_flow signal, and this model is of another. "
+            f"The simulated stack has {design.cells} cells and an air_flow, and this model is of another. "
             "Fit one to a log from `pemfc simulate` with the same --stack, or leave MODEL out."
         )
     nominal_a = NOMINAL_A_CM2 * design.area_cm2

@@ -37,7 +37,7 @@ class Controller(Core):
     def __init__(self, model: ControllerModel, inputs: Any) -> None:
         if not isinstance(model, ControllerModel):
             raise PemfcError(
-                f"A Controller needs a model from `pemfc mpc fit` or fit_controller, not a {type(model).__name__}."
+                f"Expected a model from `pemfc mpc fit` or fit_controller, not a {type(model).__name__}."
             )
         super().__init__(Struct(model.native()))
         self.model = model

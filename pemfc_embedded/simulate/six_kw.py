@@ -62,7 +62,7 @@ class SixKwPlant:
 
     @classmethod
     def varied(cls, number: int, period_s: float = 0.5) -> Self:
-        """Plant 0 is the default. Others differ in volumes, valves and losses, and need the same pressures."""
+        """Plant 0 is the default. Others differ in volumes, valves and voltage curve."""
         plant = cls(period_s)
         if number == 0:
             return plant

@@ -208,7 +208,7 @@ def _reference_notes(config: MpcConfig, low: Float64, high: Float64) -> list[str
     notes = []
     for (name, output), least, most in zip(config.outputs.items(), low, high, strict=False):
         logged = f"the log, where it is {least:g} to {most:g}"
-        if output.reference is not None and abs(output.reference - (least + most) / 2) > 20 * (most - least):
+        if output.reference is not None and abs(output.reference - (least + most) / 2) > 10 * (most - least):
             raise PemfcError(f"The reference of {name} is far from {logged}. Check its unit.")
         if output.reference is not None and not least <= output.reference <= most:
             notes.append(f"The reference of {name} is outside {logged}.")

@@ -42,7 +42,7 @@ class Lags:
 
     @cached_property
     def differences(self) -> Float64:
-        """Turns the features into each signal's newest value and its changes, which are far less collinear."""
+        """Turns the features into each signal's newest value and its changes, which are less collinear."""
         matrix = np.eye(len(self.signal))
         for signal in np.unique(self.signal):
             newest_first = np.flatnonzero(self.signal == signal)[:: -1 if signal < self.n_outputs else 1]

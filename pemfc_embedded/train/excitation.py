@@ -44,7 +44,7 @@ def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
     log = PlantLog(table, [f"{n_incomplete} rows have a missing value."] if n_incomplete else [])
     if len(log.complete) < LEAST_ROWS:
         raise PemfcError(
-            f"The log has {len(log.complete)} complete rows. Record at least {LEAST_ROWS}; 2000 is a good length."
+            f"The log has {len(log.complete)} complete rows. Record at least {LEAST_ROWS}; 2000 is good."
         )
     _check_excitation(log, config)
     return log
@@ -64,7 +64,7 @@ def read_signals(log: Log, config: MpcConfig) -> Float64:
         regular = np.abs(spacing - config.period_s) < 0.25 * config.period_s
         if regular.sum() < len(regular) / 2:
             raise PemfcError(
-                f"The rows are not {config.period_s:g} s apart, as period_s says. Resample the log, or correct "
+                f"The rows are not {config.period_s:g} s apart, as period_s says. Resample, or correct  "
                 "period_s; time_column must hold seconds."
             )
         breaks += list(np.flatnonzero(~regular) + 1)
@@ -95,7 +95,7 @@ def _check_excitation(log: PlantLog, config: MpcConfig) -> None:
         if np.std(values - others @ shares) < LEAST_INDEPENDENCE * values.std():
             partner = np.delete(names, index)[np.abs(shares).argmax()]
             raise PemfcError(
-                f"The log does not excite the input {name} apart from {partner}: they move together. {remedy}."
+                f"The log does not excite the input {name} apart from {partner}: they move alike. {remedy}."
             )
         if high - low < 0.5 * (limits.max - limits.min):
             log.notes.append(f"{name} covers only {low:g} to {high:g}; beyond that the model extrapolates.")

@@ -78,7 +78,7 @@ class Split:
         return Windows.cut(self.outputs, self.drives, lags, starts, self.steps)
 
     def forecast_errors(self, predictor: Predictor) -> tuple[Float64, Float64]:
-        """Of the model, and of holding still. A window's first quarter gives the start, the rest the errors."""
+        """Of the model and of holding still, after each window's opening."""
         lags, known = predictor.lags, self.steps // 4
         windows = self.windows(lags, self.held)
         path, _ = predictor.run(windows, estimate_starts(predictor, windows))
@@ -89,7 +89,7 @@ class Split:
         ]
 
     def score(self, predictor: Predictor) -> float:
-        """The mean logarithm of the outputs' held-out errors, plus a charge for what would mislead control."""
+        """The mean logarithm of the outputs' held-out errors, plus a charge for misbehaviour."""
         errors = np.abs(self.forecast_errors(predictor)[0]).mean(axis=(0, 1))
         return float(np.log(errors + LEAST_ERROR).mean() + self._misbehaviour(predictor))
 
@@ -141,6 +141,8 @@ def identify(
         curved = Trainer(start, split.windows(lags, split.training), frozen).train(24)
         for size, trainer in enumerate((linear, curved), lags.order + any(map(any, dead_steps.values()))):
             scores[trainer] = split.score(trainer.predictor) + WORTHWHILE * size
+        if choices.hidden:  # the user asked for this network
+            del scores[linear]
         return min(scores, key=scores.__getitem__)
 
     for order in orders:
@@ -169,7 +171,7 @@ def _lags(n_outputs: int, order: int, dead_steps: DeadSteps) -> Lags:
 
 
 def _choose_windows_and_dead_times(outputs: Float64, drives: Float64, order: int) -> tuple[Split, DeadSteps]:
-    """Linear fits decide whether the suspected dead times are real, and whether the plant needs long windows."""
+    """Linear fits decide which suspected dead times are real, and whether the plant needs long windows."""
     n_rows, n_outputs = int(np.isfinite(outputs).all(axis=1).sum()), outputs.shape[1]
     prompt = {int(drive): {0} for drive in np.flatnonzero(np.nanstd(drives, axis=0) > 0)}
     delayed = _suspected_dead_steps(outputs, drives, list(prompt))

@@ -27,7 +27,7 @@ class Plant:
         tables = {
             "outputs": self.outputs,
             "inputs": self.inputs,
-            "disturbances": dict.fromkeys(self.disturbances, {}),
+            "disturbances": {name: {} for name in self.disturbances},
         }
         columns = {
             role: {n: {"column": n, **keys} for n, keys in table.items()} for role, table in tables.items()
@@ -181,7 +181,7 @@ def training_log(plant, how="holds", seed=0, rows=2000):
 
 
 def control(plant, model, seed=0):
-    """Three stretches, with the disturbances at the middle, high and low. True outputs, commands, statuses."""
+    """True outputs, commands and statuses, with the disturbances at the middle, then high, then low."""
     random, (low, high), n = np.random.default_rng(seed), plant.box, len(plant.inputs)
     state, controller = np.array(plant.start, float), pe.Controller(model, (low + high)[:n] / 2)
     outputs, commands, statuses = [], [], []

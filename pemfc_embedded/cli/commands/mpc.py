@@ -100,8 +100,9 @@ def steer(model_path: Path | None, stack: int, report: Path | None, seed: int, a
     from pemfc_embedded.store import load
 
     refuse_overwrite(report, model_path)
+    model = None if model_path is None else load(model_path)
     with progress_bars() as progress:
-        outcome = steer_simulated_stack(None if model_path is None else load(model_path), stack, seed, progress)
+        outcome = steer_simulated_stack(model, stack, seed, progress)
     outcome.show(report, as_json)
 
 
