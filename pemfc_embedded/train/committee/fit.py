@@ -159,7 +159,8 @@ def _fit(
     progress: Progress,
 ) -> CommitteeModel:
     goal, constants, row_limits = _scale(data)
-    recipes = sigmoid_recipes(hidden) if hidden else default_recipes(len(goal.votes), folds.groups.max() + 1)
+    n_rows = len(goal.votes)
+    recipes = sigmoid_recipes(hidden, n_rows) if hidden else default_recipes(n_rows, folds.groups.max() + 1)
     candidates, all_votes = train_candidates(recipes, features, goal, folds, rng, progress)
     standing = slice(None if hidden is None else -1)  # the linear model stands only among the default members
     gate_features = features.select(["scaled"]) if gated else np.zeros(0, int)
@@ -177,7 +178,7 @@ def _fit(
     def as_target(some_votes: Float64) -> Float64:
         return row_limits * (constants.origin + constants.span * some_votes)
 
-    elected, gate, shares = election.decide(np.ones(len(votes), bool))
+    elected, gate, shares = election.decide(np.ones(n_rows, bool))
     members = [candidates[index] for index in elected]
     member_scores = [
         score(member.name, as_target(all_votes[index]), data.targets, float(share.mean()))
@@ -195,7 +196,7 @@ def _fit(
     used = np.unique(np.concatenate([gate_features, *(member.features for member in members)]))
     places = np.searchsorted(used, np.arange(len(features.centres)))
     bank = features.encoding
-    sample = np.sort(rng.permutation(len(votes))[:EVIDENCE_ROWS])
+    sample = np.sort(rng.permutation(n_rows)[:EVIDENCE_ROWS])
     rows = data.rows[sample]
     return CommitteeModel(
         data.target,

@@ -54,12 +54,12 @@ def default_recipes(n_rows: int, n_groups: int) -> Sequence[Recipe]:
     return (_DETAILED, *_USUAL) if n_rows >= 400 and n_groups >= 100 else _USUAL
 
 
-def sigmoid_recipes(hidden: Sequence[int]) -> list[Recipe]:
+def sigmoid_recipes(hidden: Sequence[int], n_rows: int) -> list[Recipe]:
     """The paper's kind of network, at four strengths of the penalty for each size."""
     weak, strong = (Penalty(0.0005, 0.003), Penalty(0.005, 0.04)), (Penalty(0.05, 0.2), Penalty(1, 1))
     # Without much of a penalty, a small network needs long steps to find its sharp bends.
     return [
         Recipe((size,), "sigmoid", ("scaled",), penalties, steps, rate=rate)
         for size in hidden
-        for penalties, steps, rate in ((weak, 2400, 0.2), (strong, 800, 0.06))
+        for penalties, steps, rate in ((weak, min(800 + 8 * n_rows, 2400), 0.2), (strong, 800, 0.06))
     ]
