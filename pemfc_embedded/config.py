@@ -121,6 +121,8 @@ class StackConfig(Table):
     def _accept_bare_columns(cls, extra: object) -> object:
         if not isinstance(extra, dict):
             return extra
+        if "period_s" in extra:
+            raise PemfcError("period_s is misplaced. Move it above the first table")
         return {name: {"column": v} if isinstance(v, str | int) else v for name, v in extra.items()}
 
     @field_validator("extra")
@@ -254,6 +256,8 @@ def _explain(problem: Any, schema: type[BaseModel]) -> str:
     match problem["type"]:
         case "extra_forbidden":
             keys = _keys_at(schema, problem["loc"][:-1])
+            if problem["loc"][-1] == "period_s" and "period_s" in schema.model_fields:
+                return f"{place} is misplaced. Move period_s above the first table"
             hint = did_you_mean(str(problem["loc"][-1]), keys)
             return f"unknown key {place}.{hint} The keys allowed there are {', '.join(keys)}"
         case "missing":

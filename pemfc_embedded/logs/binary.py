@@ -1,5 +1,6 @@
-"""Tables that a library decodes: DataFrames, workbooks, Parquet and MATLAB files."""
+"""Tables that a library decodes: DataFrames, workbooks and Parquet files."""
 
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from pemfc_embedded.config import Column, LogOptions
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.logs import cells
 from pemfc_embedded.logs.layout import HEAD_ROWS, Layout, Row, find_layout
-from pemfc_embedded.logs.limits import MAX_COLUMNS, MAX_IN_MEMORY_BYTES, check_limit
+from pemfc_embedded.logs.limits import MAX_IN_MEMORY_BYTES, MAX_SHEET_CELLS, check_limit
 from pemfc_embedded.logs.names import matching_columns
 from pemfc_embedded.logs.table import OpenTable
 
@@ -56,9 +57,7 @@ def open_workbook(path: Path, options: LogOptions, wanted: Sequence[Column]) -> 
     from python_calamine import CalamineWorkbook
 
     if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        check_limit(unpacked, MAX_IN_MEMORY_BYTES, "bytes when unpacked")
+        _check_workbook_size(path)
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
     if options.sheet not in (None, *workbook.sheet_names):
@@ -95,6 +94,20 @@ def open_workbook(path: Path, options: LogOptions, wanted: Sequence[Column]) -> 
     )
 
 
+def _check_workbook_size(path: Path) -> None:
+    """A sheet is loaded as one rectangle, which a stray cell in a far corner makes enormous."""
+    with zipfile.ZipFile(path) as archive:
+        check_limit(
+            sum(member.file_size for member in archive.infolist()), MAX_IN_MEMORY_BYTES, "bytes when unpacked"
+        )
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))
+            if corner:
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                check_limit(columns * int(corner[2]), MAX_SHEET_CELLS, "cells in a sheet's used range")
+
+
 def _as_text(row: Sequence[object]) -> Row:
     # In exponent form a true number cannot be taken for evidence of a decimal mark in the text cells.
     return [f"{cell:.0e}" if isinstance(cell, float) else str(cell) for cell in row]
@@ -118,55 +131,3 @@ def open_parquet(path: Path, options: LogOptions) -> OpenTable:
 
 def _is_time_index(field: Any) -> bool:
     return field.name == "__index_level_0__" and str(field.type).startswith(("timestamp", "duration"))
-
-
-def open_matlab(path: Path) -> OpenTable:
-    """Vectors by name, the fields of a struct as `name.field`, and a matrix's columns as `name.1`."""
-    from scipy.io import matlab
-
-    check_limit(path.stat().st_size, MAX_IN_MEMORY_BYTES, "bytes")
-    if matlab.matfile_version(str(path), appendmat=False)[0] == 2:  # saved with -v7.3
-        import h5py
-
-        with h5py.File(path) as file:
-            vectors = dict(_vectors(file, ""))
-    else:
-        elements = sum(
-            np.prod(shape, dtype=float) for _, shape, _ in matlab.whosmat(str(path), appendmat=False)
-        )
-        check_limit(8 * elements, MAX_IN_MEMORY_BYTES, "bytes when unpacked")
-        vectors = dict(_vectors(matlab.loadmat(str(path), appendmat=False, simplify_cells=True), ""))
-    if not vectors:
-        raise PemfcError(
-            "It holds no numeric vectors. Only MATLAB can read its table and timeseries objects: save a "
-            "struct of vectors, with table2struct(T, 'ToScalar', true)."
-        )
-    names = list(vectors)
-    if len({name.partition(".")[0] for name in names}) == 1 and "." in names[0]:
-        names = [name.partition(".")[2] for name in names]
-    columns = list(vectors.values())
-
-    def load(indices: Sequence[int]) -> Iterator[list[np.ndarray]]:
-        lengths = {names[index]: len(columns[index]) for index in indices}
-        if len(indices) < len(columns) and len(set(lengths.values())) > 1:
-            raise PemfcError(f"Its vectors differ in length: {lengths}. Save them on one time base.")
-        padding = [max(lengths.values()) - len(columns[index]) for index in indices]
-        yield [np.append(columns[i], np.full(n, np.nan)) for i, n in zip(indices, padding, strict=True)]
-
-    return OpenTable(names, [""] * len(names), load)
-
-
-def _vectors(node: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
-    if hasattr(node, "items"):
-        for key, child in node.items():
-            if not key.startswith(("__", "#")):
-                yield from _vectors(child, f"{name}.{key}".lstrip("."))
-    elif hasattr(node, "dtype") and node.dtype.kind in "fiub" and node.size > 1:
-        check_limit(8 * node.size, MAX_IN_MEMORY_BYTES, "bytes when unpacked")
-        array = np.squeeze(node).astype(np.float64)
-        if array.ndim == 1:
-            yield name, array
-        elif array.ndim == 2:
-            columns = array.T if array.shape[0] >= array.shape[1] else array
-            check_limit(len(columns), MAX_COLUMNS, "columns")
-            yield from ((f"{name}.{number}", column) for number, column in enumerate(columns, 1))

@@ -1,5 +1,6 @@
 """Vehicle logs, where each channel has its own time stamps: ASAM MDF, and CAN frames with a DBC."""
 
+import logging
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -50,7 +51,8 @@ def _merge(
 def open_mdf(path: Path, options: LogOptions) -> OpenTable:
     from asammdf import MDF
 
-    with MDF(path) as mdf:
+    logging.getLogger("asammdf").setLevel(logging.CRITICAL)  # it prints tracebacks of the errors it raises
+    with MDF(path, process_bus_logging=False) as mdf:
         if "CAN_DataFrame" in mdf.channels_db and (options.dbc_text or len(mdf.groups) == 1):
             return open_can(path, options)
         places = [
@@ -64,7 +66,7 @@ def open_mdf(path: Path, options: LogOptions) -> OpenTable:
 
     def load(indices: Sequence[int]) -> Iterator[list[np.ndarray]]:
         chosen = sorted(set(indices) - {0}) or [1]
-        with MDF(path) as mdf:
+        with MDF(path, process_bus_logging=False) as mdf:
             selection = [(None, *places[index - 1][:2]) for index in chosen]
             signals = mdf.select(selection, ignore_value2text_conversions=True)
         yield from _merge(dict(zip(chosen, map(_mdf_samples, signals), strict=True)), indices)

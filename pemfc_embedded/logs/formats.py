@@ -11,7 +11,7 @@ import pandas as pd
 from pemfc_embedded.config import Column, LogOptions
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.files import PathLike
-from pemfc_embedded.logs import binary, channels
+from pemfc_embedded.logs import binary, channels, matlab
 from pemfc_embedded.logs.limits import MAX_FILE_BYTES, check_limit
 from pemfc_embedded.logs.table import OpenTable
 from pemfc_embedded.logs.text import open_text
@@ -95,7 +95,7 @@ def _open_file(
         case "parquet":
             return binary.open_parquet(path, options)
         case "mat":
-            return binary.open_matlab(path)
+            return matlab.open_matlab(path)
         case "mdf":
             return channels.open_mdf(path, options)
         case "can":

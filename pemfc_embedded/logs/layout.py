@@ -23,6 +23,7 @@ SAMPLE_ROWS = 40
 STREAK_ROWS = 20
 """So many rows of values, one after another, are the table and not part of a banner."""
 COMMENT = re.compile(r"\s*(#(?![A-Z/0]{3,6}[!?]|N/A)|%(?!\s*$)|//)+\s*")
+_STATISTIC = re.compile(r"\s*(total|sum|mean|average|avg|min|max|std|count)", re.IGNORECASE)
 _RULER = re.compile(r"[-=~_*+|:`\s]*|```\w*")
 
 
@@ -55,8 +56,8 @@ class Layout:
         ):
             return False
         if any(cells.is_value(row[i]) for i in self.value_columns if i < len(row)):
-            is_label = re.match(r"\s*(total|sum|mean|average|avg|min|max|std|count)", row[0], re.IGNORECASE)
-            return not (is_label and 0 in self.value_columns)
+            is_statistic = _STATISTIC.match(row[0]) and 0 in self.value_columns
+            return not (is_statistic or row[0].strip(" :").lower() in ("total", "totals", "sum"))
         keys, header = [plain(cell) for cell in row], [plain(name) for name in self.names]
         if sum(bool(key) and key in header for key in keys) > len(header) / 2:
             if any(key != name and key in header for key, name in zip(keys, header, strict=False)):

@@ -21,6 +21,7 @@ WRITERS = {
     "log.mf4": bench_log.write_mdf,
     "log.blf": bench_log.write_can,
     "log.asc": bench_log.write_can,
+    "frames.mf4": bench_log.write_can,
     "log.log": bench_log.write_can,
 }
 
@@ -148,6 +149,22 @@ def test_a_damaged_row_never_shifts_values(damage, row, tmp_path):
 def test_unreadable_text_names_its_cause(content, message, tmp_path):
     with pytest.raises(pe.PemfcError, match=message):
         pe.read_log(saved(tmp_path, joined(content(lines(logged())))), config())
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused(tmp_path):
+    with pd.ExcelWriter(tmp_path / "stray.xlsx", engine="openpyxl") as book:
+        logged()[:5].to_excel(book)
+        book.sheets["Sheet1"]["XFD1048576"] = 1
+    with pytest.raises(pe.PemfcError, match="used range"):
+        pe.read_log(tmp_path / "stray.xlsx", config())
+
+
+def test_a_damaged_matlab_file(tmp_path):
+    bench_log.write_mat(logged(), path := tmp_path / "log.mat")
+    doubles, unknown_type = (np.array([code, 400 * 8], np.uint32).tobytes() for code in (9, 0x7009))
+    path.write_bytes(path.read_bytes().replace(doubles, unknown_type))
+    with pytest.raises(pe.PemfcError, match="damaged"):
+        pe.read_log(path, config())
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):

@@ -49,6 +49,8 @@ def test_reading_and_remembering(encoding, tmp_path):
         ("column = 4", "column = 0", "counted from 1"),
         ('{ column = "I", unit = "A" }', '"I"', "must be a table"),
         ("purge =", '"purge valve" =', "name in C"),
+        ("[extra]", "[extra]\nperiod_s = 2", "above the first table"),
+        ("[stack]", "[stack]\nperiod_s = 2", "above the first table"),
         ("purge =", "Voltage =", "is taken"),
         ('"Purge valve"', '"U"', "voltage's column"),
         ("[extra]", '[log]\nencoding = "zip"\n[extra]', "not an encoding"),
