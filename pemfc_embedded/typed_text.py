@@ -6,12 +6,18 @@ from collections.abc import Iterable
 from charset_normalizer import from_bytes
 
 # With more code pages to choose from, the one ° or ² in a file of digits is taken for another letter.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
+NARROW_ENCODINGS = ["utf_8", "cp1252", "latin_1"]
+WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 def encoding_of(content: bytes) -> str:
-    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False).best()
-    return match.encoding if match else "utf_8"
+    """Tables are too unlike prose to be ranked as prose: of the narrow encodings, the first that fits wins."""
+    allowed = NARROW_ENCODINGS + WIDE_ENCODINGS * (b"\0" in content[:4096])
+    matches = from_bytes(content, cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    if fitting and fitting[0] in WIDE_ENCODINGS:
+        return fitting[0]
+    return next((name for name in NARROW_ENCODINGS if name in fitting), "utf_8")
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:

@@ -27,7 +27,7 @@ def open_frame(frame: pd.DataFrame, options: LogOptions) -> OpenTable:
         name = level.name or ("time" if level.dtype.kind in "mM" else None)
         if name is not None and name not in frame.columns:
             columns.append(level.to_series())
-            labels.append((name, ""))
+            labels.append((str(name), ""))
     return OpenTable(
         [str(label[0]) for label in labels],
         [str(label[-1]) for label in labels],

@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,8 @@ def open_mdf(path: Path, options: LogOptions) -> OpenTable:
     from asammdf import MDF
 
     logging.getLogger("asammdf").setLevel(logging.CRITICAL)  # it prints tracebacks of the errors it raises
-    with MDF(path, process_bus_logging=False) as mdf:
+    open_file: Any = partial(MDF, path, process_bus_logging=False)  # type: ignore[call-arg]
+    with open_file() as mdf:
         if "CAN_DataFrame" in mdf.channels_db and (options.dbc_text or len(mdf.groups) == 1):
             return open_can(path, options)
         places = [
@@ -66,7 +68,7 @@ def open_mdf(path: Path, options: LogOptions) -> OpenTable:
 
     def load(indices: Sequence[int]) -> Iterator[list[np.ndarray]]:
         chosen = sorted(set(indices) - {0}) or [1]
-        with MDF(path, process_bus_logging=False) as mdf:
+        with open_file() as mdf:
             selection = [(None, *places[index - 1][:2]) for index in chosen]
             signals = mdf.select(selection, ignore_value2text_conversions=True)
         yield from _merge(dict(zip(chosen, map(_mdf_samples, signals), strict=True)), indices)

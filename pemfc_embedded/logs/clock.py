@@ -69,7 +69,7 @@ def _elapsed(values: np.ndarray, date_format: str | None) -> Float64:
             'date_format = "%d.%m.%Y %H:%M:%S.%f".'
         )
     best = [reading for reading, count in zip(readings, counts, strict=True) if count == max(counts)]
-    if len(best) == 1 or np.array_equal(*best, equal_nan=True):
+    if len(best) == 1 or np.array_equal(best[0], best[1], equal_nan=True):
         return best[0]
     # Read the wrong way round, a log that runs through midnight jumps by a month.
     continuous = [reading for reading in best if np.nanmax(np.abs(np.diff(reading)), initial=0) < DAY_S]

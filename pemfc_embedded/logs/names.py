@@ -88,7 +88,7 @@ def _suggest(column: str, names: Sequence[str]) -> str:
     by_key = {plain(name)[:100]: name for name in names}
     nearest = [by_key[key] for key in difflib.get_close_matches(plain(column)[:100], by_key, 3, 0.5)]
     listed = ", ".join(f"{name!r:.60}" for name in nearest or names[:12])
-    advice = f"The nearest are {listed}." if nearest else f"Its columns begin {listed}."
+    advice = f"The nearest are {listed}." if nearest else f"Its columns begin [{listed}]."
     if not column.isascii() and not "".join(names).isascii():
         advice += ' If they look garbled, state the code page under [log], such as encoding = "cp1251".'
     return advice + " `pemfc inspect` lists them all."

@@ -96,7 +96,7 @@ def _rank(signal: str, column: ColumnSummary, meanings: frozenset[str]) -> int |
     if is_unit(column.unit) and not fits_unit and not (signal == "air_flow" and "flow" in meanings):
         return None
     if column.unit == DATE_TIME:  # a count of seconds is better: it knows no daylight saving
-        return 5 if signal == "time" and "command" not in meanings else None
+        return 2 + ("time" not in meanings) if signal == "time" and "command" not in meanings else None
     is_live = column.low < column.high or (signal not in REQUIRED and abs(column.low) > 0)
     if not is_live:  # a station logs zero for a sensor that is not fitted
         return None
@@ -111,7 +111,8 @@ def _rank(signal: str, column: ColumnSummary, meanings: frozenset[str]) -> int |
     harmless = set() if signal in REQUIRED else {"stack", "absolute"}
     for rank, pattern in enumerate(patterns):
         if pattern <= meanings <= pattern | harmless:
-            return 2 * rank + ("absolute" in meanings)  # such a column is derived from the measured one
+            # A column called absolute is derived from the measured one.
+            return 8 * rank + 4 * (not fits_unit) + ("absolute" in meanings)
     return None
 
 

@@ -52,7 +52,8 @@ def survey(table: OpenTable) -> Survey:
     count = len(table.names)
     low, high, filled = np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, int)
     units = [table.stated_unit(i) or split_unit(name)[1] for i, name in enumerate(table.names)]
-    rows, sample = 0, []
+    sample: list[Float64] = []
+    rows = 0
     for chunk in table.chunks(range(count), max(CHUNK_CELLS // max(count, 1), 1)):
         first = []
         for index, values in enumerate(chunk):

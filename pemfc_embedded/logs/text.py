@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def _bad_quotes(cause: object) -> PemfcError:
     return PemfcError(f'A cell opens with a quote (") that is never closed ({cause}). Close or remove it.')
 
 
-def _csv_rows(lines: Sequence[str], separator: str) -> "csv._reader":
+def _csv_rows(lines: Sequence[str], separator: str) -> Any:
     if separator == SPACES:
         spaced = (" ".join(line.split()) for line in lines)
         lines = [_DATE_THEN_CLOCK.sub(r'"\1 \2"', line) if '"' not in line else line for line in spaced]
@@ -148,9 +149,10 @@ class _Reader:
             if self.encoding != "utf_8" or "\ufffd" in skipped:
                 while text := file.read(BLOCK_BYTES):
                     yield text.encode(errors="replace")
-            else:
-                file.buffer.seek(len(skipped.encode()))
-                yield from iter(lambda: file.buffer.read(BLOCK_BYTES), b"")
+                return
+        with self.path.open("rb") as raw:
+            raw.seek(len(skipped.encode()))
+            yield from iter(lambda: raw.read(BLOCK_BYTES), b"")
 
     def _blocks(self) -> Iterator[tuple[bytes, bool]]:
         """Whole rows, and whether they are the file's last."""

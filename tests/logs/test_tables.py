@@ -37,6 +37,14 @@ def test_small_tables_read_as_pandas_reads_them(text, tmp_path):
     assert read_table(tmp_path / "small.csv").to_dict() == pd.read_csv(tmp_path / "small.csv").to_dict()
 
 
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("蜡箔蒂泛", "utf-8"), ("掸卜", "utf-16"), ("– ² µ ½", "cp1252"), ("€‰", "cp1252")]
+)
+def test_symbols_survive(word, encoding, tmp_path):
+    (tmp_path / "table.csv").write_text(f"name,pH\n{word},7 ± 1\n{word},6\n", encoding)
+    assert read_table(tmp_path / "table.csv").iloc[0].tolist() == [word, "7 ± 1"]
+
+
 def test_a_row_with_too_many_cells_is_refused(tmp_path):
     (tmp_path / "table.csv").write_text("name,x,y\na,1,2\nb, c,3,4\nd,5,6\n")
     with pytest.raises(PemfcError, match="4 cells for 3 columns"):
