@@ -11,7 +11,7 @@ WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 def encoding_of(content: bytes) -> str:
-    """Tables are too unlike prose to be ranked as prose: of the narrow encodings, the first that fits wins."""
+    """A table cannot be ranked as prose is, so the first narrow encoding that fits wins."""
     allowed = NARROW_ENCODINGS + WIDE_ENCODINGS * (b"\0" in content[:4096])
     matches = from_bytes(content, cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
     fitting = [name for match in matches for name in match.could_be_from_charset]

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,7 +31,13 @@ TAIL_BYTES = 8192
 """Footers and cut lines are at the end, so this much is always read row by row."""
 MAX_THREADS = 8
 SPACES = " "
+_ISO_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?")
+STAMP_TYPE = "datetime64[us]"
 _DATE_THEN_CLOCK = re.compile(r"(?<!\S)(\d{1,4}[-./]\d\d?[-./]\d{1,4}) (\d\d?:\d\d\S{0,20})")
+
+
+# NumPy reads a stray UTC offset among such stamps correctly, but remarks on it.
+warnings.filterwarnings("ignore", "no explicit representation of timezones", module=__name__)
 
 
 def open_text(path: Path, options: LogOptions, wanted: Sequence[Column], lenient: bool) -> OpenTable:
@@ -56,8 +63,14 @@ def open_text(path: Path, options: LogOptions, wanted: Sequence[Column], lenient
     except csv.Error as error:
         raise _bad_quotes(error) from error
     layout = find_layout(rows, wanted, options.decimal, "," if separator == ";" else None)
-    reader = _Reader(path, encoding, separator, layout, starts[layout.first_row], lenient)
+    stamps = _stamp_columns(rows) if lenient and options.date_format is None else frozenset()
+    reader = _Reader(path, encoding, separator, layout, starts[layout.first_row], lenient, stamps)
     return OpenTable(layout.names, layout.units, reader.load, banner=layout.banner)
+
+
+def _stamp_columns(rows: Sequence[Row]) -> frozenset[int]:
+    columns = enumerate(zip(*usual_rows(rows), strict=True))
+    return frozenset(index for index, column in columns if all(map(_ISO_STAMP.fullmatch, column)))
 
 
 def _bad_quotes(cause: object) -> PemfcError:
@@ -131,6 +144,8 @@ class _Reader:
     layout: Layout
     skipped_lines: int
     lenient: bool
+    stamp_columns: frozenset[int]
+    """ISO date-times, which are converted here so that they never become a million Python strings."""
 
     def load(self, indices: Sequence[int]) -> Iterator[list[np.ndarray]]:
         threads = min(os.cpu_count() or 1, MAX_THREADS)
@@ -171,8 +186,14 @@ class _Reader:
         yield rest, True
 
     def _parse(self, block: bytes, indices: Sequence[int], is_tail: bool) -> list[np.ndarray]:
-        columns = None if is_tail else self._parse_regular(block, indices)
-        return columns or self.layout.columns(self._rows(block, is_tail), indices)
+        if not is_tail and (columns := self._parse_regular(block, indices)):
+            return columns
+        columns = self.layout.columns(self._rows(block, is_tail), indices)
+        for place, index in enumerate(indices):
+            if index in self.stamp_columns:
+                stamps = pd.to_datetime(columns[place], format="ISO8601", errors="coerce", utc=True)
+                columns[place] = stamps.tz_localize(None).to_numpy(STAMP_TYPE)
+        return columns
 
     def _parse_regular(self, block: bytes, indices: Sequence[int]) -> list[np.ndarray] | None:
         """None unless each line is a row of the usual width, with numbers where numbers belong."""
@@ -180,13 +201,15 @@ class _Reader:
         numbers = [index for index in indices if index in layout.number_columns]
         if not numbers or max(indices) >= layout.width or b"#" in block or b"\0" in block:
             return None
+        kinds: dict[Any, Any] = dict.fromkeys(indices, object) | dict.fromkeys(numbers, np.float64)
+        stamps = self.stamp_columns.intersection(indices)
         try:
             frame = pd.read_csv(
                 io.BytesIO(block),
                 sep=r"\s+" if spaced else self.separator,
                 header=None,
                 usecols=sorted(set(indices)),
-                dtype={index: np.float64 if index in numbers else object for index in indices},
+                dtype=kinds | dict.fromkeys(stamps, "S32"),
                 decimal=layout.decimal(numbers[-1]),
                 skipinitialspace=b'"' in block,  # it costs a third of the speed, and matters only to quotes
                 keep_default_na=False,
@@ -194,6 +217,8 @@ class _Reader:
                 encoding_errors="replace",
                 low_memory=False,
             )
+            columns = {index: frame[index].to_numpy() for index in indices}
+            columns |= {index: columns[index].astype(STAMP_TYPE) for index in stamps}
         except ValueError:
             return None
         codes = np.frombuffer(block, np.uint8)
@@ -204,7 +229,6 @@ class _Reader:
             cell_count = np.count_nonzero(codes == ord(self.separator)) + len(frame)
         if cell_count != len(frame) * layout.width or len({layout.decimal(i) for i in numbers}) > 1:
             return None
-        columns = {index: frame[index].to_numpy() for index in indices}
         empty = np.flatnonzero(np.isnan(columns[numbers[0]]))
         if np.all([np.isnan(columns[index][empty]) for index in numbers], axis=0).any():
             return None  # perhaps a row of bare separators

@@ -183,6 +183,19 @@ def test_a_comma_that_could_be_either_is_not_guessed(tmp_path):
     assert pe.read_log(path, layout | {"log": {"decimal": ","}})["voltage"].tolist() == [41.25, 40.125]
 
 
+@pytest.mark.filterwarnings("ignore:no explicit representation")
+@pytest.mark.parametrize("separator", [",", " "])
+def test_iso_stamps_in_every_kind_of_block(separator, tmp_path, monkeypatch):
+    stamps = (np.datetime64("2024-04-03T23:58:00.250") + np.arange(400) * 1000).astype(str).astype(object)
+    stamps[[120, 200]] = ["2024-04-99T00:00:00", "2024-04-04T00:01:20.2:0"]
+    monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(text, "TAIL_BYTES", 200)
+    path = saved(tmp_path, joined(lines(logged().assign(Time=stamps), separator)[1:]))
+    expected = in_si(logged())
+    expected.loc[[120, 200], "time"] = np.nan
+    assert_frame_equal(pe.read_log(path, config(range(1, 7))), expected)
+
+
 def test_chunks_add_up_to_the_log(tmp_path, monkeypatch):
     frame = logged()
     frame["Time"] = pd.date_range("2024-04-03 23:58", periods=400, freq="s").strftime("%d/%m/%Y %H:%M:%S")
