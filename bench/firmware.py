@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 from cases import MAIN
 from firmware_peers import N_INPUTS, PROGRAM, Bank
 
@@ -16,6 +17,7 @@ import pemfc_embedded as pe
 from pemfc_embedded.cli.output import print_table
 from pemfc_embedded.evaluate.trace import runs_for
 from pemfc_embedded.export.harness import run_program
+from pemfc_embedded.export.onnx.lock_step import run_rows
 from pemfc_embedded.export.targets import TARGETS
 from pemfc_embedded.models.hybrid import HybridModel
 
@@ -82,6 +84,12 @@ def worst_recovery(pairs: np.ndarray) -> str:
     return f"{faulty / clean:.2f} (+{1e6 * (faulty - clean):.1f} µV)"
 
 
+def onnx_difference_v(model: HybridModel, samples: np.ndarray, path: Path) -> float:
+    feeds = {"u": samples[:, :-1], "voltage": samples[:, -1]}
+    found = run_rows(onnx.load(pe.export_onnx(model, path).path), feeds)["prediction"][:, 0]
+    return float(abs(found - pe.Estimator(model, adapt=False).run(*feeds.values())).max())
+
+
 def measure_cases(data: Path, folder: Path) -> None:
     costs, checks, recovery = [], [], []
     for case in MAIN:
@@ -105,10 +113,10 @@ def measure_cases(data: Path, folder: Path) -> None:
         fused = pe.verify(folder / case, "cortex-m4", log=log, fma=True)
         fused_uv = f"{1e6 * fused.largest_difference / model.cells:.2g}{'' if fused.passed else ' (FAILS)'}"
         verdicts = (result.mismatches if not result.selftest else "self-test fails" for result in results)
-        checks.append((case, results[0].values, *verdicts, fused_uv))
-
         run = max(runs_for(model, log, None), key=lambda run: len(run.voltage))
         samples = np.column_stack([run.inputs, run.voltage])
+        onnx_uv = 1e6 * onnx_difference_v(model, samples, folder / "model.onnx") / model.cells
+        checks.append((case, results[0].values, *verdicts, fused_uv, f"{onnx_uv:.2g}"))
         recovery.append(
             (case, *(worst_recovery(late_errors(model, samples, value)) for value in FAULTS.values()))
         )
@@ -127,8 +135,8 @@ def measure_cases(data: Path, folder: Path) -> None:
         costs,
     )
     print_table(
-        "Values that differ from the bindings over the whole test log",
-        ["case", "compared", *TARGETS, "fused multiply-add, µV per cell"],
+        "Values that differ from the bindings over the whole test log; then µV per cell, at most",
+        ["case", "compared", *TARGETS, "fused multiply-add", "ONNX"],
         checks,
     )
     print_table(
