@@ -7,6 +7,8 @@
 #define PEMFC_COLDEST_K 233.15f
 #define PEMFC_HOTTEST_K 473.15f
 
+#define PHYSICS_COLLAPSE_V 0.4f /* a concentration loss at which no stack is run */
+
 typedef struct {
     float oxygen_atm;
     float vapour_atm;
@@ -68,10 +70,11 @@ static inline float physics_nernst(float kelvin, float log_hydrogen_atm, float l
            ((4.3085e-5f * kelvin) * (log_hydrogen_atm + (0.5f * log_oxygen_atm)));
 }
 
-/* -RT/2F ln(1 - load), where load is the current over the limiting current. Its tangent continues it. */
-static inline float physics_depletion(float kelvin, float load) {
-    const float beyond = pemfc_max(load - 0.95f, 0.0f);
-    return (4.30867e-5f * kelvin) * ((20.0f * beyond) - pemfc_log(pemfc_max(1.0f - load, 0.05f)));
+/* -ln(1 - load), where load is the current over the limiting current. Parts of a cell reach their limits one
+ * after another, so from `rounding` below the limit its tangent continues it. */
+static inline float physics_depletion(float load, float rounding) {
+    const float spare = 1.0f - load;
+    return (pemfc_max(rounding - spare, 0.0f) * (1.0f / rounding)) - pemfc_log(pemfc_max(spare, rounding));
 }
 
 /* The sixteenth power: nothing at stoichiometry 1.5, and a collapse just below 1. */
@@ -126,9 +129,10 @@ PEMFC_API uint32_t pemfc_stack_evaluate(const pemfc_stack_model *m, const float 
     const float nernst = physics_nernst(kelvin, pemfc_log(anode_atm - anode_vapour_atm), log_oxygen);
     const float activation = tafel_slope * (log_current - log_exchange);
     const float ohmic = density * (c[PEMFC_STACK_CONTACT] + (c[PEMFC_STACK_THICKNESS] / conductivity));
+    const float depletion = physics_depletion(load, c[PEMFC_STACK_ROUNDING]);
     const float concentration = ((c[PEMFC_STACK_FLOODING] * (density * density)) +
                                  (c[PEMFC_STACK_STARVATION] * physics_starvation(oxygen_use))) +
-                                (c[PEMFC_STACK_CONCENTRATION] * physics_depletion(kelvin, load));
+                                (c[PEMFC_STACK_CONCENTRATION] * ((4.30867e-5f * kelvin) * depletion));
     const float voltage = pemfc_clamp(((nernst - ohmic) - activation) - concentration, 0.0f, 1.25f);
 
     terms->stack_voltage = c[PEMFC_STACK_CELLS] * voltage;
@@ -140,7 +144,7 @@ PEMFC_API uint32_t pemfc_stack_evaluate(const pemfc_stack_model *m, const float 
     terms->tafel_slope = tafel_slope;
     terms->current_density = density;
     terms->log_current = log_current;
-    return ((oxygen_use >= 1.0f) || (load >= 1.0f)) ? PEMFC_STARVED : 0u;
+    return ((oxygen_use >= 1.0f) || (concentration >= PHYSICS_COLLAPSE_V)) ? PEMFC_STARVED : 0u;
 }
 
 #endif

@@ -36,7 +36,8 @@
 #define PEMFC_STACK_HEATING 15u          /* K at 1 A/cm2 */
 #define PEMFC_STACK_POSITION 16u         /* 0 is the cathode inlet, 1 its outlet */
 #define PEMFC_STACK_CATHODE_SHARE 17u    /* of the membrane's water activity */
-#define PEMFC_STACK_COEFFICIENTS 18u
+#define PEMFC_STACK_ROUNDING 18u         /* share of the limiting current, below it, that is straightened */
+#define PEMFC_STACK_COEFFICIENTS 19u
 
 typedef struct {
     uint32_t air_is_flow;          /* mol/s; otherwise a stoichiometry */

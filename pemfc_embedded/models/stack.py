@@ -83,6 +83,7 @@ class Coefficients(NamedTuple):
     heating: Any
     position: Any
     cathode_share: Any
+    rounding: Any
 
 
 def coefficients(cells: int, area_cm2: float, values: Mapping[str, Any]) -> Float64:
@@ -106,6 +107,7 @@ def coefficients(cells: int, area_cm2: float, values: Mapping[str, Any]) -> Floa
         heating=values["self_heating"],
         position=values["channel_position"],
         cathode_share=values["cathode_water_share"],
+        rounding=values["knee_rounding"],
     )
     return np.stack(np.broadcast_arrays(*fields), axis=-1)
 
@@ -135,6 +137,7 @@ PRIORS = {
     "self_heating": Prior("K at 1 A/cm²", 3.0, 0.7),
     "channel_position": Prior("1", 0.6, 1.0, fraction=True),
     "cathode_water_share": Prior("1", 0.6, 1.0, fraction=True),
+    "knee_rounding": Prior("1", 0.2, 2.5, fraction=True),
 }
 
 

@@ -106,6 +106,7 @@ def _knee_start(sample: Sample, scores: Float64) -> Float64:
     start = dict(zip(stack.PRIORS, scores, strict=True))
     start |= {"other_limiting_current": np.log(limit / prior.median) / prior.spread}
     start |= {"concentration_factor": -0.5, "oxygen_limiting_current": 0.0, "flooding_loss": 0.0}
+    start |= {"knee_rounding": -0.6}
     return np.array(list(start.values()))
 
 

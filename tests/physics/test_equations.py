@@ -23,7 +23,7 @@ PARTS = {
     "water": "physics_water_content(a)",
     "conductivity": "physics_conductivity(a, 1 / b)",
     "nernst": "physics_nernst(a, pemfc_log(b), pemfc_log(c))",
-    "depletion": "physics_depletion(a, b)",
+    "depletion": "4.30867e-5f * a * physics_depletion(b, 0.2f)",
     "oxygen": "physics_cathode(a, b, c).oxygen_atm",
     "vapour": "physics_cathode(a, b, c).vapour_atm",
 }

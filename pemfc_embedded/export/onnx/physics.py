@@ -60,7 +60,10 @@ def stack_terms(graph: Graph, physics: PhysicsModel, u: Value) -> StackTerms:
     log_current, log_oxygen = op("Log", density + c.internal_current), op("Log", oxygen_atm)
     log_exchange = c.log_exchange + c.activation * (1 / 343.15 - per_kelvin) + c.oxygen_order * log_oxygen
     log_hydrogen = op("Log", anode_atm - anode_vapour_atm)
-    depletion = 20.0 * op("Max", load - 0.95, 0.0) - op("Log", op("Max", 1.0 - load, 0.05))
+    spare = 1.0 - load
+    depletion = op("Max", c.rounding - spare, 0.0) * (1 / c.rounding) - op(
+        "Log", op("Max", spare, c.rounding)
+    )
     tafel_slope = c.tafel * kelvin
 
     nernst = 1.229 - 8.5e-4 * (kelvin - 298.15) + 4.3085e-5 * kelvin * (log_hydrogen + 0.5 * log_oxygen)
