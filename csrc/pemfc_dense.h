@@ -30,8 +30,14 @@ PEMFC_INLINE float pemfc_dense_dot_four(const float *a, const float *b) {
 /* For padded vectors, which are not empty. A length short of the padding counts as rounded up. */
 PEMFC_INLINE float pemfc_dense_dot_padded(const float *a, const float *b, uint32_t padded) {
     float sum = pemfc_dense_dot_four(a, b);
-    for (uint32_t i = 4u; i < padded; i += 4u) {
-        sum += pemfc_dense_dot_four(&a[i], &b[i]);
+    if (padded > 4u) { /* the usual lengths need no loop */
+        sum += pemfc_dense_dot_four(&a[4], &b[4]);
+        if (padded > 8u) {
+            sum += pemfc_dense_dot_four(&a[8], &b[8]);
+            for (uint32_t i = 12u; i < padded; i += 4u) {
+                sum += pemfc_dense_dot_four(&a[i], &b[i]);
+            }
+        }
     }
     return sum;
 }

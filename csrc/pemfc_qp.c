@@ -10,49 +10,61 @@ PEMFC_API uint32_t pemfc_qp_scratch_floats(uint32_t n_variables, uint32_t n_rows
     return (n_variables * (padded + n_variables + 1u)) + (6u * padded) + n_rows;
 }
 
-/* The code of the most violated constraint from `first` to before `end`, or 0. If `careful`, one within its
- * rounding error does not count; that check costs too much to make on every candidate every time. */
-PEMFC_INLINE float pemfc_qp_search(pemfc_qp_solver *s, uint32_t first, uint32_t end, bool careful,
-                                   float *violation) {
+/* The most violated constraint so far. */
+typedef struct {
+    float violation;
+    float code; /* 0 for none */
+} pemfc_qp_find;
+
+PEMFC_INLINE void pemfc_qp_consider(pemfc_qp_solver *s, uint32_t index, float above, float below,
+                                    bool careful, pemfc_qp_find *worst) {
+    if ((above <= worst->violation) && (below <= worst->violation)) {
+        /* the usual case */
+    } else if (!pemfc_is_finite(pemfc_max(above, below))) {
+        s->status = PEMFC_QP_INVALID;
+    } else if (careful ? (pemfc_max(above, below) > pemfc_qp_blur(s, index)) : true) {
+        worst->violation = pemfc_max(above, below);
+        worst->code = (above > 0.0f) ? ((float)index + 1.0f) : (-1.0f - (float)index);
+    } else {
+        /* within rounding */
+    }
+}
+
+/* Search the free constraints from `first` to before `end`. If `careful`, a violation within its rounding
+ * error does not count; that check costs too much to make on every candidate every time. */
+PEMFC_INLINE pemfc_qp_find pemfc_qp_search(pemfc_qp_solver *s, uint32_t first, uint32_t end, bool careful) {
     const uint32_t n = s->factor.n;
     const uint32_t padded = s->factor.padded;
+    const uint32_t end_of_bounds = (end < n) ? end : n;
     const float *lower = s->qp->lower;
     const float *upper = s->qp->upper;
     const float *rows = s->qp->rows;
     const float *role = s->role;
     const float *x = s->x;
-    float worst = 0.0f;
-    float code = 0.0f;
-    for (uint32_t i = first; i < end; i++) {
+    pemfc_qp_find worst = {0.0f, 0.0f};
+    for (uint32_t i = first; i < end_of_bounds; i++) {
         if (pemfc_bits(role[i]) == pemfc_bits(PEMFC_QP_FREE)) {
-            const float value = (i < n) ? x[i] : pemfc_dense_dot_padded(&rows[(i - n) * padded], x, padded);
-            const float above = value - upper[i];
-            const float below = lower[i] - value;
-            if ((above <= worst) && (below <= worst)) {
-                /* the usual case */
-            } else if (!pemfc_is_finite(value)) {
-                s->status = PEMFC_QP_INVALID;
-            } else if (careful ? (pemfc_max(above, below) > pemfc_qp_blur(s, i)) : true) {
-                worst = pemfc_max(above, below);
-                code = (above > 0.0f) ? ((float)i + 1.0f) : (-1.0f - (float)i);
-            } else {
-                /* within rounding */
-            }
+            pemfc_qp_consider(s, i, x[i] - upper[i], lower[i] - x[i], careful, &worst);
         }
     }
-    *violation = worst;
-    return code;
+    for (uint32_t i = (first > n) ? first : n; i < end; i++) {
+        if (pemfc_bits(role[i]) == pemfc_bits(PEMFC_QP_FREE)) {
+            const float value = pemfc_dense_dot_padded(&rows[(i - n) * padded], x, padded);
+            pemfc_qp_consider(s, i, value - upper[i], lower[i] - value, careful, &worst);
+        }
+    }
+    return worst;
 }
 
+/* The code of the most violated constraint from `first` to before `end`, or 0. */
 static float pemfc_qp_worst(pemfc_qp_solver *s, uint32_t first, uint32_t end) {
-    float violation = 0.0f;
-    float code = pemfc_qp_search(s, first, end, false, &violation);
-    if (code != 0.0f) {
-        if (violation <= pemfc_qp_blur(s, pemfc_qp_index(code))) {
-            code = pemfc_qp_search(s, first, end, true, &violation);
+    pemfc_qp_find worst = pemfc_qp_search(s, first, end, false);
+    if (worst.code != 0.0f) {
+        if (worst.violation <= pemfc_qp_blur(s, pemfc_qp_index(worst.code))) {
+            worst = pemfc_qp_search(s, first, end, true);
         }
     }
-    return code;
+    return worst.code;
 }
 
 static void pemfc_qp_drop(pemfc_qp_solver *s, uint32_t place) {
@@ -143,11 +155,7 @@ static void pemfc_qp_start(pemfc_qp_solver *s) {
     }
     for (uint32_t i = 0u; i < (n + qp->n_rows); i++) {
         s->role[i] = PEMFC_QP_FREE;
-        if (qp->lower[i] <= qp->upper[i]) {
-            /* the usual case */
-        } else if (qp->lower[i] > qp->upper[i]) {
-            s->status = PEMFC_QP_INFEASIBLE;
-        } else {
+        if (!(qp->lower[i] <= qp->upper[i])) {
             s->status = PEMFC_QP_INVALID;
         }
     }

@@ -13,7 +13,7 @@
 #define PEMFC_QP_UNPROVEN 1u   /* optimal and feasible to rounding, but that accuracy was not proven */
 #define PEMFC_QP_INFEASIBLE 2u /* the constraints contradict each other, as far as float can tell */
 #define PEMFC_QP_CAPPED 3u     /* the iteration cap was reached */
-#define PEMFC_QP_INVALID 4u    /* a NaN, an overflow, or an H that is not positive definite in float */
+#define PEMFC_QP_INVALID 4u    /* a NaN, an overflow, crossed bounds, or an H not positive definite */
 
 #define PEMFC_QP_TOLERANCE 1e-3f
 

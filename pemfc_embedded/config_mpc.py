@@ -24,7 +24,7 @@ class Output(Table):
     min: Value | None = None
     max: Value | None = None
     weight: Factor = 1.0
-    margin: Number | None = Field(None, ge=0, le=1e30)
+    margin: Number | None = Field(default=None, ge=0, le=1e30)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -42,7 +42,7 @@ class InputLimits(Table):
     step_min: Value | None = None
     step_max: Value | None = None
     preferred: Value | None = None
-    cost: Number = Field(1.0, ge=0, le=10)
+    cost: Number = Field(default=1.0, ge=0, le=10)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -70,18 +70,18 @@ class Disturbance(Table):
 
 class NetworkChoices(Table):
     hidden: list[Annotated[int, Field(strict=True, ge=1, le=32)]] | None = Field(
-        None, min_length=1, max_length=3
+        default=None, min_length=1, max_length=3
     )
     activation: Literal["tanh", "sigmoid", "relu"] = "tanh"
-    order: int | None = Field(None, ge=1, le=MAX_ORDER, strict=True)
+    order: int | None = Field(default=None, ge=1, le=MAX_ORDER, strict=True)
 
 
 class Tuning(Table):
-    horizon: int = Field(20, ge=2, le=MAX_POINTS, strict=True)
-    moves: int = Field(5, ge=1, le=MAX_MOVES, strict=True)
-    reach: int | None = Field(None, ge=2, le=MAX_REACH_STEPS, strict=True)
+    horizon: int = Field(default=20, ge=2, le=MAX_POINTS, strict=True)
+    moves: int = Field(default=5, ge=1, le=MAX_MOVES, strict=True)
+    reach: int | None = Field(default=None, ge=2, le=MAX_REACH_STEPS, strict=True)
     smoothness: Factor = 1.0
-    max_iterations: int | None = Field(None, ge=1, le=10_000, strict=True)
+    max_iterations: int | None = Field(default=None, ge=1, le=10_000, strict=True)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -95,7 +95,7 @@ class MpcConfig(Table):
     time_column: Column | None = None
     outputs: dict[str, Output] = Field(min_length=1, max_length=MAX_SIGNALS)
     inputs: dict[str, Input] = Field(min_length=1, max_length=MAX_SIGNALS)
-    disturbances: dict[str, Disturbance] = Field({}, max_length=MAX_SIGNALS)
+    disturbances: dict[str, Disturbance] = Field(default={}, max_length=MAX_SIGNALS)
     network: NetworkChoices = NetworkChoices()
     tuning: Tuning = Tuning()
 

@@ -46,7 +46,7 @@ class Outcome:
 def compare_on_six_kw_plant(
     given: ControllerModel | None, stack: int, seed: int, progress: Progress
 ) -> Outcome:
-    training = excitation(seed, stack=stack, **({} if given is None else {"period_s": given.period_s}))
+    training = excitation(seed, period_s=(given or SixKwPlant()).period_s, stack=stack)
     model = given or fit_controller(training.log, training.config or {}, seed=seed, progress=progress)
     plant = SixKwPlant.varied(stack, model.period_s)
     slopes = fit_paper_slopes(training.log.drop(columns="time").to_numpy(), seed)

@@ -65,7 +65,7 @@ def steer_air_flow(model: Any, design: StackDesign, seed: int = 0) -> Steering:
     estimator = Estimator(model)
     for _ in range(WARM_UP_STEPS):
         sample = stack.step(nominal_a, nominal)
-        estimator.step(sample, sample["voltage"])
+        estimator.step([sample[name] for name in model.inputs], sample["voltage"])
         fixed.step(nominal_a, nominal)
     reference_v = sample["true_voltage"]
     sample = stack.step(nominal_a, nominal)

@@ -59,7 +59,7 @@ def _guides(model: ControllerModel) -> list[list[float]]:
 def _section(
     title: str,
     table: Table,
-    time_s: Float64,
+    time_s: np.ndarray,
     labels: list[str],
     series: Mapping[str, Float64],
     guides: list[list[float]],

@@ -18,6 +18,8 @@ from pemfc_embedded.runtime.status import Status
 from pemfc_embedded.runtime.structs import Struct
 from pemfc_embedded.runtime.tuning import OutputScaling, authority, single, tune_planner
 
+Row = ArrayLike | Mapping[str, float]
+
 PROBE = 0.1
 """The finite difference, as a share of an input's half range."""
 BIAS_RATE = 0.2
@@ -39,7 +41,7 @@ class ForecastController:
         estimator: Estimator,
         steered: Mapping[str, Mapping[str, float]],
         reference: float,
-        u: ArrayLike,
+        u: Row,
         tuning: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(estimator, Estimator):
@@ -86,7 +88,7 @@ class ForecastController:
         self._reference = float(finite_row([volts], ["voltage"], "reference")[0])
         self._planner._state[len(self.steered)] = (self._reference - self._centre) / self._scale
 
-    def step(self, u: ArrayLike, voltage: float | None, coming: Mapping[str, float] | None = None) -> Float64:
+    def step(self, u: Row, voltage: float | None, coming: Mapping[str, float] | None = None) -> Float64:
         """Step the estimator on this sample, and return the commands for the next, in `steered` order.
 
         `coming` names inputs whose next values are known, such as a current demand; the others are held.

@@ -109,7 +109,7 @@ def single(values: object) -> Float32:
 def _iteration_cap(n_moves: int, limits: Sequence[OutputLimit]) -> int:
     """About twice the variables. It bounds a step's time; the warm start takes a capped solve further."""
     extra_checks = max(sum(len(limit.times) for limit in limits) - LIMIT_CHECKS, 0)
-    return max(2 * (n_moves + len(limits)) - 1, 21) + extra_checks
+    return max(2 * (n_moves + len(limits)) - 2, 20) + extra_checks
 
 
 def _spread(count: int, last: int) -> np.ndarray:

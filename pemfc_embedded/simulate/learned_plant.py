@@ -20,7 +20,7 @@ class LearnedPlant:
         self._outputs = np.tile(scaled[:n], (model.dynamics.order, 1))
         self._drives = np.tile(scaled[n:], (model.dynamics.depth, 1))
 
-    def step(self, drives: ArrayLike) -> Float64:
+    def step(self, drives: Float64) -> Float64:
         """The outputs after one period of these inputs and disturbances."""
         model, n = self._model, len(self._model.outputs)
         self._drives = np.roll(self._drives, 1, axis=0)

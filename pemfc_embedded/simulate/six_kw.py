@@ -78,9 +78,10 @@ class SixKwPlant:
             name: getattr(plant, name) * most ** random.uniform(-1, 1) for name, most in factors.items()
         }
         other = dataclasses.replace(plant, **changes)
-        # The same voltage at the pressure limit and full air, so that 48 V stays within reach.
+        # Shift the curve so that 48 V stays within reach: at full air and 125 A, and at least flow and 108 A.
         best = [p.outputs(np.r_[2.5, p.settled([0, 700, 125])[1:]])[0] for p in (plant, other)]
-        return dataclasses.replace(other, xi1_v=plant.xi1_v + float(best[0] - best[1]) / plant.cells)
+        shift_v = min(best[0] - best[1], 47.95 - other.outputs(other.settled([100, 300, 108]))[0])
+        return dataclasses.replace(other, xi1_v=plant.xi1_v + float(shift_v) / plant.cells)
 
     def settled(self, drives: Any) -> Float64:
         hydrogen, oxygen, nitrogen = self._net_inflows_mol_s(drives)

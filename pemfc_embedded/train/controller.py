@@ -70,7 +70,7 @@ def fit_controller(
     )
     rescale = scale / unit
     blur = np.hypot(noise, 0.3 * model_error)
-    scaling = OutputScaling(centre[:n], scale[:n], blur * unit[:n], model_error * unit[:n])
+    scaling = OutputScaling(centre[:n], scale[:n].astype(float), blur * unit[:n], model_error * unit[:n])
     planner = tune_planner(inputs, outputs, input_scale, scaling, steps, config.tuning)
     gains = [
         local.observer_gain(blur, drift, reach)

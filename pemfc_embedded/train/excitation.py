@@ -1,7 +1,9 @@
 """Read a plant's log for the controller, and refuse one that cannot teach it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,8 @@ from pemfc_embedded.models.base import Float64
 
 Log = PathLike | pd.DataFrame
 
+TIME_NAME = re.compile(r"\s*(t|(?i:time))([ _]*[(\[]?(s|ms|min|h)[)\]]?)?\s*")
+TIME_UNITS_S = (1, 1e-3, 60, 3600)
 LEAST_ROWS = 150
 LEAST_MOVEMENT = 0.01
 """An input's standard deviation, as a share of its range."""
@@ -33,7 +37,7 @@ class PlantLog:
 
 
 def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
-    several = logs if isinstance(logs, list | tuple) else [logs]
+    several: Sequence[Any] = logs if isinstance(logs, list | tuple) else [logs]
     if not several:
         raise PemfcError("The list of logs is empty. Give at least one.")
     table = np.vstack([read_signals(log, config) for log in several])
@@ -52,23 +56,28 @@ def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
 
 def read_signals(log: Log, config: MpcConfig) -> Float64:
     """[rows, signals], with a row of NaN at each gap in time and at the end."""
-    timed = config.time_column is not None
-    frame = read_table(
-        log, [*config.columns, *([config.time_column] if config.time_column is not None else [])]
-    )
+    frame = read_table(log, config.columns)
     table = np.array(frame.apply(pd.to_numeric, errors="coerce"), float).reshape(frame.shape)
     table[~(np.abs(table) < 1e30)] = np.nan
-    breaks = [len(table)]
-    if timed:
-        spacing, table = np.diff(table[:, -1]), table[:, :-1]
-        regular = np.abs(spacing - config.period_s) < 0.25 * config.period_s
-        if regular.sum() < len(regular) / 2:
-            raise PemfcError(
-                f"The rows are not {config.period_s:g} s apart, as period_s says. Resample, or correct  "
-                "period_s; time_column must hold seconds."
-            )
-        breaks += list(np.flatnonzero(~regular) + 1)
-    return np.insert(table, breaks, np.nan, axis=0)
+    return np.insert(table, [*_rows_after_gaps(log, config), len(table)], np.nan, axis=0)
+
+
+def _rows_after_gaps(log: Log, config: MpcConfig) -> list[int]:
+    """From the time column, if there is one. It must agree with the period."""
+    frame = read_table(log, None if config.time_column is None else [config.time_column])
+    names = [name for name in frame if config.time_column is not None or TIME_NAME.fullmatch(str(name))]
+    names = [name for name in names if name not in config.columns and frame[name].dtype.kind == "f"]
+    spacing = np.diff(frame[names[0]]) if names else np.empty(0)
+    if np.count_nonzero(spacing > 0) <= 0.9 * len(spacing):  # no clock, or one coarser than the rows
+        return []
+    usual = np.median(spacing[spacing > 0])
+    may_count_rows = config.time_column is None and usual == 1
+    if not may_count_rows and not np.isclose(usual * np.array(TIME_UNITS_S), config.period_s, 0.1, 0).any():
+        raise PemfcError(
+            f"The rows are {usual:g} apart in the column {names[0]!r}, not {config.period_s:g} s as period_s "
+            "says. Correct period_s, or resample the log."
+        )
+    return list(np.flatnonzero((spacing > 1.6 * usual) | (spacing < 0)) + 1)
 
 
 def _check_excitation(log: PlantLog, config: MpcConfig) -> None:

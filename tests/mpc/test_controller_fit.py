@@ -66,7 +66,7 @@ def test_holes_spikes_gaps_and_several_logs_leave_the_gain_as_it_is():
     model = pe.fit_controller(logs, plant.config | {"time_column": "t"})
     assert model.report["gains"][0]["gain"] == pytest.approx(1, abs=0.02)
     assert content_id(model) == content_id(pe.fit_controller(logs, model.config))
-    with pytest.raises(pe.PemfcError, match="not 2 s apart"):
+    with pytest.raises(pe.PemfcError, match="not 2 s as period_s"):
         pe.fit_controller(logs, model.config | {"period_s": 2})
 
 
@@ -101,6 +101,7 @@ def test_a_constant_disturbance_is_noted_and_left_to_feedback():
         ),
         (lambda log: log.assign(I="off"), "numbers"),
         (lambda log: log.assign(I=log.I.where(log.index % 20 > 0)), "too few stretches"),
+        (lambda log: log[::4], "2 apart in the column 'time'"),
         (lambda log: log[:50], "50 complete rows"),
         (lambda log: log.drop(columns="P_H2"), "P_H2"),
     ],

@@ -92,7 +92,7 @@ class ControllerFamily(Family):
             )
         table = read_signals(log, layout)[:-1]
         inputs = np.s_[n : n + len(self.model.inputs)]
-        known = np.isfinite(table[:, inputs]).all(axis=1)
+        known = np.asarray(np.isfinite(table[:, inputs]).all(axis=1))
         if not known.any():
             raise PemfcError(
                 f"{log} has no row with all of {', '.join(self.model.inputs)}. Give another log."
