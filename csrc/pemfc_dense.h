@@ -61,20 +61,22 @@ PEMFC_INLINE void pemfc_dense_add_padded(float *target, float factor, const floa
 }
 
 /* The first `columns` elements of the sum of weights[k] * rows[k], for `count` rows that lie `stride` apart.
- * `columns` is a multiple of four. */
+ * `columns` is a multiple of four, and is 0 if `count` is. */
 static inline void pemfc_dense_combine(float *sum, const float *weights, const float *rows, uint32_t count,
                                        uint32_t stride, uint32_t columns) {
 #if PEMFC_LANES == 4u
     for (uint32_t j = 0u; j < columns; j += 4u) {
-        pemfc_lanes total = pemfc_lanes_splat(0.0f);
-        for (uint32_t k = 0u; k < count; k++) {
+        pemfc_lanes total = pemfc_lanes_scaled(&rows[j], weights[0]);
+        for (uint32_t k = 1u; k < count; k++) {
             total = pemfc_lanes_add(total, pemfc_lanes_scaled(&rows[(k * stride) + j], weights[k]));
         }
         pemfc_lanes_store(&sum[j], total);
     }
 #else
-    pemfc_fill(sum, 0.0f, columns);
-    for (uint32_t k = 0u; k < count; k++) {
+    for (uint32_t j = 0u; j < columns; j++) {
+        sum[j] = rows[j] * weights[0];
+    }
+    for (uint32_t k = 1u; k < count; k++) {
         pemfc_dense_add(sum, weights[k], &rows[k * stride], columns);
     }
 #endif

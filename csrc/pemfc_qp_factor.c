@@ -46,8 +46,12 @@ PEMFC_API void pemfc_qp_factor_solve(const pemfc_qp_factor *f, float *v) {
 
 PEMFC_API void pemfc_qp_factor_combine(const pemfc_qp_factor *f, uint32_t first, const float *weights,
                                        float *sum) {
-    pemfc_dense_combine(sum, &weights[first], &f->basis[first * f->padded], f->n - first, f->padded,
-                        f->padded);
+    if (first < f->n) {
+        pemfc_dense_combine(sum, &weights[first], pemfc_qp_basis_row(f, first), f->n - first, f->padded,
+                            f->padded);
+    } else {
+        pemfc_fill(sum, 0.0f, f->padded);
+    }
 }
 
 /* One Householder reflection of the free rows turns their part of the image into a single element. */
