@@ -124,3 +124,5 @@ def test_each_genstack_curve_from_the_others(data_folder):
     curves = log.groupby(pd.read_csv(folder / "curves.csv")["curve"])
     squares = [len(c) * rms_mv(pe.fit(log.drop(c.index), config, kind="physics"), c) ** 2 for _, c in curves]
     assert np.sqrt(sum(squares) / len(log)) < 14
+    model = pe.fit(log, config, kind="physics")
+    assert not voltage_terms(model, log[list(model.inputs)]).status.any()
