@@ -123,7 +123,7 @@ class Bank:
         )
 
     def emx(self, folder: Path, by_rows: bool) -> Contender:
-        """Sparse graphs, which gather each neuron's sources; a dense one takes twice the instructions."""
+        """Sparse graphs, which gather each neuron's sources."""
         columns = np.nonzero(self.w)[1].reshape(N, N_CONNECTIONS)
         weights = np.take_along_axis(self.w, columns, axis=1)
         graph = Graph("bank")

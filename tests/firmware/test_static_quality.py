@@ -12,6 +12,8 @@ WARNINGS = ["all", "extra", "pedantic", "conversion", "double-promotion", "shado
 STRICT = ["-std=c99", "-O2", *(f"-W{warning}" for warning in WARNINGS)]
 # The advisory rules of MISRA C:2012 that cppcheck reports here; docs/firmware.md says why each stays.
 ADVISORY = {"2.3", "2.4", "2.5", "8.7", "8.9", "12.1", "12.3"}
+# Not MISRA: conditions that an export's constant sizes decide, and comparisons that only NaN tells apart.
+HARMLESS = {"knownConditionTrueFalse", "multiCondition"}
 
 
 def library(folder):
@@ -52,14 +54,12 @@ def test_every_path_is_clean_under_the_sanitizers(exported):
 
 
 def test_cppcheck_finds_no_mandatory_or_required_misra_violation(exported, shell, tmp_path):
-    """An export's sizes are constant, so general code holds conditions that are known; that is no finding."""
     options = [
         "--quiet",
         "--addon=misra",
         "--std=c99",
         "--enable=warning,style,portability",
         "--inline-suppr",
-        "--suppress=knownConditionTrueFalse",
     ]
     options += [
         "-DPEMFC_PLAIN_C",
@@ -68,7 +68,9 @@ def test_cppcheck_finds_no_mandatory_or_required_misra_violation(exported, shell
     ]
     findings = shell("cppcheck", *options, *library(exported)).splitlines()
     assert findings, "unused macros are always reported, so the addon did not run"
-    left = [line for line in findings if line.split()[0].removeprefix("misra-c2012-") not in ADVISORY]
+    left = [
+        line for line in findings if line.split()[0].removeprefix("misra-c2012-") not in ADVISORY | HARMLESS
+    ]
     assert not left, "\n".join(left)
 
 

@@ -20,10 +20,17 @@ def edit(path, pattern, replacement):
     path.write_text(re.sub(pattern, replacement, path.read_text(), count=1))
 
 
+@pytest.mark.parametrize("exported", ["hybrid", "observer", "controller", "committee"], indirect=True)
 def test_every_target_gives_the_bindings_bits(exported, board):
     result = pe.verify(exported, board)
     assert result.passed, result.summary
     assert result.values > 100
+
+
+@pytest.mark.parametrize("board", ["cortex-m4"], indirect=True)
+def test_the_papers_model_gives_the_bindings_bits(export_of, board):
+    """On one target only, as a step is six million instructions."""
+    assert pe.verify(export_of("paper"), board).passed
 
 
 def test_fused_multiply_add_stays_within_the_tolerance(exported):
