@@ -58,6 +58,7 @@ PEMFC_API void pemfc_hybrid_init(const pemfc_hybrid_model *m, float *state) {
     pemfc_learner_init(&m->learner, state);
     pemfc_fill(&state[at.record], 0.0f, at.direction_means - at.record);
     state[at.record + HYBRID_BAND_SCALE] = 1.0f;
+    state[at.record + HYBRID_BAND_STEP] = TRIAL_FIRST_BAND_STEP;
     pemfc_guard_init(&m->physics.guard, &state[at.guard]);
     pemfc_hybrid_gap(m, state);
 }

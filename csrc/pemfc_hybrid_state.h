@@ -22,7 +22,8 @@
 #define HYBRID_FROZEN_LOSS 1u  /* mean square of the trial forecasts' errors */
 #define HYBRID_ADAPTED_LOSS 2u /* the same */
 #define HYBRID_MISFIT 3u       /* mean square error of the frozen readout without feedback */
-#define HYBRID_RECORD_FLOATS 4u
+#define HYBRID_BAND_STEP 4u    /* how fast the scale moves: fast at first, when it is least sure */
+#define HYBRID_RECORD_FLOATS 5u
 
 /* The recent past. Counts are floats, and stop at a bound. */
 #define HYBRID_SEEN 0u         /* samples since the features started */

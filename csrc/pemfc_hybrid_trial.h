@@ -9,9 +9,10 @@
 #define TRIAL_LOSS_RATE 0.02f    /* per block */
 #define TRIAL_TOLERATED_LOSS 1.1f
 #define TRIAL_RETREAT 0.1f /* per block, while the adapted member is behind the frozen one */
-/* Nine hits undo one miss, so the scale settles where 90% are hits. */
-#define TRIAL_WIDEN 1.0181630f
-#define TRIAL_NARROW 0.9980020f
+#define TRIAL_FIRST_BAND_STEP 0.008f
+#define TRIAL_LAST_BAND_STEP 0.002f
+#define TRIAL_BAND_STEP_DECAY 0.997f
+#define TRIAL_LARGEST_GROWTH 3.0f /* within a trial, so that one bad stretch does not blow the band up */
 #define TRIAL_LEAST_SCALE 0.05f
 #define TRIAL_LARGEST_SCALE 100.0f
 
@@ -50,12 +51,22 @@ PEMFC_INLINE void trial_close_block(const pemfc_hybrid_model *m, const hybrid_la
     pemfc_grbf_weights(&m->grbf, &state[at->grbf], scratch, &state[at->recent + HYBRID_WEIGHTS]);
 }
 
+/* Nine hits undo one miss, so the scale settles where 90% are hits. */
+PEMFC_INLINE void trial_rescale_band(float *record, float scale_at_origin, bool is_miss) {
+    const float step = record[HYBRID_BAND_STEP];
+    const float factor = is_miss ? (1.0f + (9.0f * step * (1.0f + (5.0f * step)))) : (1.0f - step);
+    record[HYBRID_BAND_SCALE] =
+        pemfc_clamp(record[HYBRID_BAND_SCALE] * factor, TRIAL_LEAST_SCALE,
+                    pemfc_min(TRIAL_LARGEST_GROWTH * scale_at_origin, TRIAL_LARGEST_SCALE));
+    record[HYBRID_BAND_STEP] = pemfc_max(TRIAL_BAND_STEP_DECAY * step, TRIAL_LAST_BAND_STEP);
+}
+
 /* Check the trial against a measured sample. residuals[members] leave out feedback, and the adapted one is
  * from the trial's weights. */
 PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
                               float *scratch, const float *residuals) {
     float *trial = &state[at->trial];
-    float *scale = &state[at->record + HYBRID_BAND_SCALE];
+
     const float *recent = &state[at->recent];
     const uint32_t lead_row = m->n_leads - (uint32_t)trial[HYBRID_TRIAL_LEFT];
     const float swing = pemfc_max(pemfc_abs(recent[HYBRID_LAST_PHYSICS] - trial[HYBRID_TRIAL_PHYSICS]),
@@ -70,8 +81,7 @@ PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *
         merged += recent[HYBRID_WEIGHTS + i] * error;
     }
     trial[HYBRID_TRIAL_SWING] = swing;
-    *scale = pemfc_clamp(*scale * ((pemfc_abs(merged) > half_band) ? TRIAL_WIDEN : TRIAL_NARROW),
-                         TRIAL_LEAST_SCALE, TRIAL_LARGEST_SCALE);
+    trial_rescale_band(&state[at->record], trial[HYBRID_TRIAL_SCALE], pemfc_abs(merged) > half_band);
     trial[HYBRID_TRIAL_COUNT] += 1.0f;
     if (trial[HYBRID_TRIAL_COUNT] >= TRIAL_BLOCK_SAMPLES) {
         trial_close_block(m, at, state, scratch);

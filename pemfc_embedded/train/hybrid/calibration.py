@@ -17,6 +17,8 @@ from pemfc_embedded.train.hybrid.sample import Sample
 ORIGINS = 800
 HEARD_ROWS = 60
 """Voltages that an estimator gets before its held-out block, for its feedback to settle."""
+FITTED_GAINS = 2
+"""The third stays at one, because an offset between runs never shows within the training log."""
 GRBF_WINDOW = 16
 GRBF_WIDTHS = (0.5, 1.5)
 """In cross-validated errors."""
@@ -116,18 +118,16 @@ def _member_gains(model: HybridModel, rehearsal: Rehearsal, member: int, n_rows:
     """A forecast is linear in its gains, so raising one gain at the first lead shows that error level."""
     alone = replace(model, grbf=grbf(1e6, (0.0, 1.0 - member, float(member))))
     errors, first_lead = rehearsal.errors(alone), rehearsal.forecasts(alone, 1)
-    # The long mean counts in full, because an offset between runs never shows within the training log.
-    n_free = 2
-    levels = np.zeros((*errors.shape, n_free))
-    for index in range(n_free):
+    levels = np.zeros((*errors.shape, FITTED_GAINS))
+    for index in range(FITTED_GAINS):
         raised = model.feedback.copy()
         raised[0, member, index] += 1
         levels[..., index] = rehearsal.forecasts(replace(alone, feedback=raised), 1) - first_lead
     known = np.isfinite(errors)
     levels[~known] = 0
-    without_feedback = np.where(known, errors, 0) + levels @ USUAL_GAINS[:n_free]
+    without_feedback = np.where(known, errors, 0) + levels @ USUAL_GAINS[:FITTED_GAINS]
     gains = np.tile(USUAL_GAINS, (errors.shape[1], 1))
-    gains[:, :n_free] = fit_gains(levels, without_feedback, n_rows)
+    gains[:, :FITTED_GAINS] = fit_gains(levels, without_feedback, n_rows)
     return gains
 
 

@@ -22,8 +22,11 @@ def fit_gains(levels: Float64, errors: Float64, n_rows: int) -> Float64:
     )[..., 0]
 
 
-def robust_score(errors: Float64) -> float:
-    """The mean RMS of consecutive parts of errors [origins, leads], which one bad edge cannot rule."""
+def part_errors(errors: Float64) -> Float64:
+    """The RMS of consecutive parts of errors [origins, leads]. One bad edge cannot rule their mean."""
     squares = np.nanmean(errors**2, axis=1)
-    parts = np.array_split(squares, min(SCORE_PARTS, len(squares)))
-    return float(np.mean([np.sqrt(part.mean()) for part in parts])) + 1e-12
+    return np.sqrt([part.mean() for part in np.array_split(squares, min(SCORE_PARTS, len(squares)))]) + 1e-12
+
+
+def robust_score(errors: Float64) -> float:
+    return float(part_errors(errors).mean())

@@ -9,7 +9,7 @@ from pemfc_embedded._native.smoothing import running_means
 from pemfc_embedded.models.base import Float32, Float64
 from pemfc_embedded.models.hybrid import LONG_RATE, SHORT_RATE
 from pemfc_embedded.train.hybrid.design import Grouped
-from pemfc_embedded.train.hybrid.feedback import fit_gains, robust_score
+from pemfc_embedded.train.hybrid.feedback import fit_gains, part_errors
 from pemfc_embedded.train.hybrid.ridge import learn_penalties, solve
 from pemfc_embedded.train.hybrid.sample import FOLDS, Rows, Sample
 
@@ -51,7 +51,8 @@ class Fit(NamedTuple):
     """Rows with larger errors weigh less."""
     importance: Float64
     """How much each group adds to the whitened prediction, as a mean square."""
-    score: float
+    part_errors: Float64
+    """The cross-validated multi-step error in each part of the sample."""
 
 
 def fitted_rows(sample: Sample, stride: int | None = None) -> Rows:
@@ -108,8 +109,8 @@ def fit_readouts(
 
 def shares_of(fits: Sequence[Fit]) -> Float64:
     """Averaging good fits is steadier than picking the best."""
-    excess = np.log([fit.score for fit in fits]) - np.log(min(fit.score for fit in fits))
-    say = np.exp(-excess / SCORE_TEMPERATURE)
+    scores = np.log([fit.part_errors.mean() for fit in fits])
+    say = np.exp((scores.min() - scores) / SCORE_TEMPERATURE)
     return say / say.sum()
 
 
@@ -133,7 +134,7 @@ def _tamed(white: Float64, weights: Float64, error_limit: float) -> Float64:
     return white / np.maximum(abs(_errors(white, weights)) / error_limit, 1.0)[:, None]
 
 
-def _cross_validate(sample: Sample, table: Float32, fold_weights: Float64, horizon: int) -> float:
+def _cross_validate(sample: Sample, table: Float32, fold_weights: Float64, horizon: int) -> Float64:
     """The error of forecasts of each row by the readout that has not seen it, with the best feedback."""
     residuals = table @ np.vstack([-fold_weights.T, np.ones(FOLDS)]).astype(np.float32)
     positions = sample.positions
@@ -150,4 +151,4 @@ def _cross_validate(sample: Sample, table: Float32, fold_weights: Float64, horiz
     levels = np.stack([last - short, short - long], axis=-1).astype(np.float64)
     errors = residuals[targets[:, None], folds] - long.astype(np.float64)
     gains = fit_gains(levels, errors, len(positions))
-    return robust_score(errors - np.einsum("tli,li->tl", levels, gains))
+    return part_errors(errors - np.einsum("tli,li->tl", levels, gains))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pemfc_embedded.config_model import ModelChoices
+from pemfc_embedded.models.base import Float64
 from pemfc_embedded.progress import Progress
 from pemfc_embedded.train.hybrid.design import Design, Group, Scales, build_features
 from pemfc_embedded.train.hybrid.readout import Whitening, fit_readouts
@@ -14,14 +15,15 @@ from pemfc_embedded.train.hybrid.sample import Sample
 
 PROBE_WHITENING, PROBE_TRUST = Whitening(0.05, 0.95), 0.4
 LEAST_GAIN = 0.02
-"""A change must lower the error by this fraction. Smaller gains are mostly luck."""
+LEAST_STANDARD_ERRORS = 2.5
+"""A change must lower the error by this fraction, and by this many standard errors. Less is mostly luck."""
 SCALE_STEP, LEAK_STEP = 2.0, 4.0
 
 Change = Callable[[Design], Design]
 
 
 class Probe(NamedTuple):
-    score: float
+    part_errors: Float64
     importance: dict[Group, float]
     products: dict[Group, int]
     """The size of each group of products."""
@@ -39,7 +41,7 @@ class Search:
         )
         sizes = np.bincount(grouped.group_of[-len(grouped.features.product_factors) :])
         products = {group: int(n) for group, n in zip(grouped.groups, sizes, strict=False) if n}
-        return Probe(fit.score, dict(zip(grouped.groups, fit.importance, strict=True)), products)
+        return Probe(fit.part_errors, dict(zip(grouped.groups, fit.importance, strict=True)), products)
 
     def ranked_conditions(self, design: Design) -> tuple[str, ...]:
         """The design's conditions, most useful first, judged without the many features that mix them."""
@@ -60,7 +62,7 @@ class Search:
             progress("Choosing the features", done / len(changes))
             for change in alternatives:
                 probe = self.probe(candidate := change(design))
-                if probe.score < (1 - LEAST_GAIN) * best.score:
+                if _is_clearly_better(probe, best):
                     design, best = candidate, probe
                     break
         progress("Choosing the features", 1.0)
@@ -87,6 +89,14 @@ def with_fewer_products(design: Design, probe: Probe, n_products: int) -> Design
         else:
             dropped.add(group)
     return replace(design, dropped=frozenset(dropped))
+
+
+def _is_clearly_better(probe: Probe, best: Probe) -> bool:
+    gains = best.part_errors - probe.part_errors
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return bool(
+        gains.mean() > max(LEAST_GAIN * best.part_errors.mean(), LEAST_STANDARD_ERRORS * standard_error)
+    )
 
 
 def _without(name: str) -> Change:
