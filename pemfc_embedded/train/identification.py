@@ -23,6 +23,7 @@ from pemfc_embedded.train.network import Architecture
 MAX_DEAD_STEPS = 30
 MAX_SEARCHED_ORDER = 4
 MAX_TRAINING_ROWS = 5000
+MAX_NETWORK_WEIGHTS = 2000
 WINDOW_STEPS = (40, 160)
 WORTHWHILE = 0.04
 """The fall in held-out error that a larger model must bring."""
@@ -119,7 +120,7 @@ def identify(
 ) -> Identified:
     """From standardised signals, with NaN where they are missing."""
     random = np.random.default_rng(seed)
-    hidden = choices.hidden or [4 + 4 * max(outputs.shape[1], 2)]
+    hidden = choices.hidden or [min(max(4 + 4 * outputs.shape[1], 12), 20)]
     split, dead_steps = _choose_windows_and_dead_times(outputs, drives, choices.order or MAX_SEARCHED_ORDER)
     orders = [choices.order] if choices.order else range(1, MAX_SEARCHED_ORDER + 1)
     scores: dict[Trainer, float] = {}
@@ -129,10 +130,13 @@ def identify(
         [False] * outputs.shape[1], np.diff(levels, axis=0).max(axis=0) > 0.4 * np.ptp(levels, axis=0)
     ]
 
+    def network_for(lags: Lags) -> Architecture:
+        return Architecture((len(lags.signal), *hidden, lags.n_outputs), choices.activation)
+
     def best_with(lags: Lags) -> Trainer:
         """Try a linear and a curved model of these lags, and return the best of all so far."""
         linear = split.linear_fit(lags)
-        network = Architecture((len(lags.signal), *hidden, lags.n_outputs), choices.activation)
+        network = network_for(lags)
         weights = np.concatenate([linear.predictor.weights, network.initial_weights(random)])
         network.layers(weights[-network.n_weights :])[-1][:] *= 0.1
         frozen = np.zeros(len(weights), bool)
@@ -147,7 +151,14 @@ def identify(
 
     for order in orders:
         progress("Learning the dynamics", (order - orders[0]) / (len(orders) + 1))
-        best = best_with(_lags(outputs.shape[1], order, dead_steps))
+        lags = _lags(outputs.shape[1], order, dead_steps)
+        if network_for(lags).n_weights > MAX_NETWORK_WEIGHTS:
+            if scores:
+                break
+            raise PemfcError(
+                f"The network would have over {MAX_NETWORK_WEIGHTS} weights. Lower hidden or order."
+            )
+        best = best_with(lags)
         if best.predictor.lags.order < order:
             break
     if any(map(any, dead_steps.values())):  # a linear fit can mistake curvature for dead time

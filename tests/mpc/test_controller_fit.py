@@ -78,6 +78,11 @@ def test_the_papers_network_is_a_choice():
     assert control(plant, model)[0][-40:].mean() == pytest.approx(4e-4, abs=5e-6)
 
 
+def test_a_network_too_large_to_train_is_refused(six_kw):
+    with pytest.raises(pe.PemfcError, match="over 2000 weights"):
+        pe.fit_controller(six_kw.log, six_kw.config | {"network": {"hidden": [32, 32, 32]}})
+
+
 def test_a_constant_disturbance_is_noted_and_left_to_feedback():
     plant = PLANTS["drum"]
     config = plant.config | {"disturbances": {"ambient": {"column": "ambient"}}}
