@@ -1,6 +1,8 @@
 """The `pemfc` command. Command modules import heavy libraries inside their functions, to start fast."""
 
+import io
 import pkgutil
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -27,6 +29,8 @@ class Commands(click.Group):
         return getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal cannot show ° or µ
+            sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except PemfcError as error:

@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import pemfc_embedded as pe
+from pemfc_embedded.models.hybrid import PATIENCE_SAMPLES, WARM_SAMPLES
+from pemfc_embedded.simulate.scenarios import simulate
+
+
+@pytest.fixture(scope="module")
+def long_run(hybrid, arrays):
+    return arrays(hybrid, simulate("drive-cycle", rows=30_000, seed=2).log)
+
+
+@pytest.fixture
+def short_run(hybrid, arrays, unseen_log):
+    return arrays(hybrid, unseen_log)
+
+
+def learned(estimator):
+    """The learner's weights, which start the state."""
+    return estimator._state()[: estimator.model.learner.rank]
+
+
+def test_learning_beats_the_frozen_readout_and_both_beat_the_physics(hybrid, long_run, forecast_mv):
+    U, V = (array[:5000] for array in long_run)
+    adapted, frozen, physics = (
+        forecast_mv(estimator, U, V)[0]
+        for estimator in (
+            pe.Estimator(hybrid),
+            pe.Estimator(hybrid, adapt=False),
+            pe.Estimator(hybrid.physics),
+        )
+    )
+    assert adapted < 0.95 * frozen < 0.6 * physics
+
+
+def test_ten_million_steps_at_constant_load_do_no_harm(hybrid, long_run, forecast_mv):
+    U, V = long_run
+    estimator, random = pe.Estimator(hybrid), np.random.default_rng(0)
+    idle = np.tile(hybrid.physics.typical, (500_000, 1))
+    level_v = pe.Estimator(hybrid, adapt=False).run(idle[:2000])[-1]
+    noisy_v = (level_v + 5e-4 * hybrid.cells * random.standard_normal(len(idle))).astype(np.float32)
+    for _ in range(20):
+        predictions = estimator.run(idle, noisy_v)
+    assert np.isfinite(predictions).all() and np.isfinite(estimator._state()).all()
+    frozen_mv = forecast_mv(pe.Estimator(hybrid, adapt=False), U[:2000], V[:2000])[0]
+    assert forecast_mv(estimator, U[:2000], V[:2000])[0] <= frozen_mv
+
+
+def test_a_slow_fade_is_followed_and_calls_for_a_refit(hybrid, long_run, forecast_mv):
+    U, V = long_run
+    faded = V * np.linspace(1, 0.9, len(V), dtype=np.float32)
+    adapted, frozen = pe.Estimator(hybrid), pe.Estimator(hybrid, adapt=False)
+    due = adapted.replay(U[:-2000], faded[:-2000]).statuses & pe.Status.REFIT_DUE > 0
+    frozen.run(U[:-2000], faded[:-2000])
+    assert not due[:2000].any() and due[-2000:].all()
+    assert (
+        forecast_mv(adapted, U[-2000:], faded[-2000:])[0]
+        < 0.6 * forecast_mv(frozen, U[-2000:], faded[-2000:])[0]
+    )
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9, 0.99])
+def test_with_only_noise_to_learn_the_frozen_model_is_matched(memory, hybrid, long_run, forecast_mv):
+    U = long_run[0][:10_000]
+    noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], np.random.default_rng(3).standard_normal(len(U)))
+    V = pe.Estimator(hybrid, adapt=False).run(U) + (0.003 * hybrid.cells * noise).astype(np.float32)
+    adapted, frozen = (forecast_mv(pe.Estimator(hybrid, adapt), U, V)[0] for adapt in (True, False))
+    assert adapted < 1.05 * frozen
+
+
+def test_a_frozen_estimator_learns_nothing(hybrid, short_run):
+    estimator = pe.Estimator(hybrid, adapt=False)
+    replay = estimator.replay(*short_run)
+    assert not learned(estimator).any() and not replay.weights[:, 2].any()
+
+
+def test_the_physics_carries_the_start(hybrid, short_run):
+    U = short_run[0][:20]
+    replay, physics_v = pe.Estimator(hybrid).replay(U), pe.Estimator(hybrid.physics).run(U)
+    assert (replay.predictions[:WARM_SAMPLES] == physics_v[:WARM_SAMPLES]).all()
+    assert (replay.weights[WARM_SAMPLES:, 0] < 0.01).all()
+
+
+def test_the_physics_carries_on_when_the_readout_goes_wrong(hybrid, short_run):
+    estimator, U = pe.Estimator(replace(hybrid, readout=np.full_like(hybrid.readout, 1e30))), short_run[0]
+    replay = estimator.replay(U, horizon=1, origins=[0])
+    assert (replay.predictions == pe.Estimator(hybrid.physics).run(U)).all()
+    assert (replay.statuses & pe.Status.PHYSICS_ONLY).all() and replay.forecasts[0, 0] == replay.predictions[
+        1
+    ]
+
+
+def test_the_grbf_hands_a_wrong_network_over_to_the_physics(hybrid, short_run):
+    U = short_run[0]
+    wrong = pe.Estimator(replace(hybrid, readout=-2 * hybrid.readout), adapt=False)
+    sharp = replace(wrong.model, grbf=replace(hybrid.grbf, sharpness=1e4 * hybrid.grbf.sharpness))
+    weights = pe.Estimator(sharp, adapt=False).replay(U, pe.Estimator(hybrid.physics).run(U)).weights
+    assert np.median(weights[200:, 0]) > 0.9
+
+
+def test_a_forecast_of_one_row_is_the_next_step(hybrid, short_run):
+    replay = pe.Estimator(hybrid).replay(*short_run, horizon=1)
+    np.testing.assert_allclose(replay.forecasts[:-1, 0], replay.predictions[1:], atol=1e-6 * hybrid.cells)
+
+
+@pytest.mark.parametrize("fault", ["spike", "absent", "bad input", "no air"])
+def test_learning_pauses_on_a_fault(fault, hybrid, short_run):
+    U, V = short_run
+    estimator = pe.Estimator(hybrid)
+    estimator.run(U[:300], V[:300])
+    before, rows, volts = learned(estimator), U[300:310], V[300:310]
+    if fault == "spike":
+        volts -= 0.3 * hybrid.cells
+    elif fault == "absent":
+        volts[:] = np.nan
+    elif fault == "bad input":
+        rows[:, hybrid.inputs.index("temperature")] = np.inf
+    else:
+        rows[:, hybrid.inputs.index("air_flow")] = 0
+    assert estimator.replay(rows, volts).statuses.all()
+    assert before.any() and (learned(estimator) == before).all()
+
+
+def test_a_lasting_jump_is_believed_in_the_end(hybrid, short_run):
+    U, V = short_run
+    V[300:] -= 0.15 * hybrid.cells
+    replay = pe.Estimator(hybrid).replay(U, V)
+    assert np.flatnonzero(replay.statuses & pe.Status.VOLTAGE_OUTLIER).tolist() == [
+        *range(300, 301 + PATIENCE_SAMPLES)
+    ]
+    assert np.median(abs(replay.predictions - V)[320:]) < 0.003 * hybrid.cells
+
+
+def test_a_dead_minor_sensor_does_not_stop_the_feedback(hybrid, short_run):
+    U, V = short_run
+    U[100:, hybrid.inputs.index("anode_pressure")] = np.nan
+    V[100:] -= 0.03 * hybrid.cells
+    assert np.median(abs(pe.Estimator(hybrid).run(U, V) - V)[150:]) < 0.003 * hybrid.cells
+
+
+@pytest.mark.parametrize("extra_noise_v", [0.0, 0.01])
+def test_the_band_finds_its_coverage(extra_noise_v, hybrid, long_run, forecast_mv):
+    U, V = (array[:6000] for array in long_run)
+    noise = extra_noise_v * hybrid.cells * np.random.default_rng(4).standard_normal(len(V))
+    assert 0.86 < forecast_mv(hybrid, U, V + noise.astype(np.float32))[1] < 0.94
