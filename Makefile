@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
 NATIVE := setup.py pyproject.toml $(wildcard csrc/*.[ch] csrc/host/*.[ch] pemfc_embedded/_native/*.p[xy][dxi])
 
 .PHONY: demo test lint clean

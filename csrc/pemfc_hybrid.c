@@ -25,11 +25,17 @@ PEMFC_API uint32_t pemfc_hybrid_state_floats(const pemfc_hybrid_model *m) {
     return hybrid_layout_of(m).end;
 }
 
+/* Scratch starts with room for the kernels and the taps. A spare copy of the features follows. */
+PEMFC_INLINE uint32_t hybrid_kernel_floats(const pemfc_hybrid_model *m) {
+    const uint32_t for_features = pemfc_features_scratch_floats(&m->features);
+    return ((for_features > m->learner.rank) ? for_features : m->learner.rank) + m->learner.n_taps;
+}
+
 PEMFC_API uint32_t pemfc_hybrid_scratch_floats(const pemfc_hybrid_model *m) {
-    const uint32_t step = (3u * m->learner.rank) + pemfc_grbf_scratch_floats(&m->grbf);
-    const uint32_t forecast = pemfc_features_state_floats(&m->features) + m->physics.guard.n_inputs;
-    return pemfc_features_scratch_floats(&m->features) + m->learner.n_taps +
-           ((step > forecast) ? step : forecast);
+    const uint32_t to_predict =
+        hybrid_kernel_floats(m) + pemfc_features_state_floats(&m->features) + m->physics.guard.n_inputs;
+    const uint32_t to_learn = (3u * m->learner.rank) + pemfc_grbf_scratch_floats(&m->grbf);
+    return (to_predict > to_learn) ? to_predict : to_learn;
 }
 
 PEMFC_API uint32_t pemfc_hybrid_adapted_floats(const pemfc_hybrid_model *m) {
@@ -63,37 +69,30 @@ PEMFC_API void pemfc_hybrid_init(const pemfc_hybrid_model *m, float *state) {
     pemfc_hybrid_gap(m, state);
 }
 
-/* The GRBF weights; but all on the physics until the networks are warm, and none on a learner that is off. */
-PEMFC_INLINE void hybrid_shares(const pemfc_hybrid_model *m, const float *recent, bool is_warm,
-                                float *shares) {
-    const float *weights = &recent[HYBRID_WEIGHTS];
-    shares[HYBRID_PHYSICS] = is_warm ? weights[HYBRID_PHYSICS] : 1.0f;
-    shares[HYBRID_FROZEN] = is_warm ? weights[HYBRID_FROZEN] : 0.0f;
-    shares[HYBRID_ADAPTED] = is_warm ? weights[HYBRID_ADAPTED] : 0.0f;
-    if (m->adapt == 0u) {
-        shares[HYBRID_FROZEN] += shares[HYBRID_ADAPTED];
-        shares[HYBRID_ADAPTED] = 0.0f;
-    }
-}
-
 PEMFC_API void pemfc_hybrid_weights(const pemfc_hybrid_model *m, const float *state, float *scratch,
                                     float *weights) {
-    const float *recent = &state[hybrid_layout_of(m).recent];
+    const hybrid_layout at = hybrid_layout_of(m);
+    const float *recent = &state[at.recent];
     (void)scratch;
-    hybrid_shares(m, recent, recent[HYBRID_SEEN] >= HYBRID_WARM_SAMPLES, weights);
+    hybrid_shares(m, &state[at.record], recent, recent[HYBRID_SEEN] >= HYBRID_WARM_SAMPLES, weights);
 }
 
-/* Guard a row, and advance the physics and the features by it. Fills in all parts but the learned one. */
-static uint32_t hybrid_advance(const pemfc_hybrid_model *m, float *held, float *features, float *scratch,
-                               const float *u, hybrid_parts *parts) {
-    pemfc_stack_terms terms;
-    uint32_t status = pemfc_guard_inputs(&m->physics.guard, held, u);
-    status |= pemfc_stack_evaluate(&m->physics.stack, held, &terms);
-    pemfc_features_advance(&m->features, features, scratch, held, &terms);
-    parts->physics = terms.stack_voltage;
-    parts->frozen = pemfc_dot(m->readout, features, pemfc_features_count(&m->features));
-    parts->learned = 0.0f;
-    return status;
+/* Copy the good values of a row to `held`, and evaluate the physics on them. */
+static uint32_t hybrid_evaluate(const pemfc_hybrid_model *m, float *held, const float *u,
+                                pemfc_stack_terms *terms) {
+    const uint32_t status = pemfc_guard_inputs(&m->physics.guard, held, u);
+    return status | pemfc_stack_evaluate(&m->physics.stack, held, terms);
+}
+
+/* Advance the features by a row. Gives all parts but the learned one. */
+static hybrid_parts hybrid_advance(const pemfc_hybrid_model *m, float *features, float *scratch,
+                                   const float *held, const pemfc_stack_terms *terms) {
+    hybrid_parts parts;
+    pemfc_features_advance(&m->features, features, scratch, held, terms);
+    parts.physics = terms->stack_voltage;
+    parts.frozen = pemfc_dot(m->readout, features, pemfc_features_count(&m->features));
+    parts.learned = 0.0f;
+    return parts;
 }
 
 /* False for NaN too. */
@@ -103,12 +102,12 @@ PEMFC_INLINE bool hybrid_is_sane(const pemfc_hybrid_model *m, const hybrid_parts
            (pemfc_abs(parts->learned) <= (HYBRID_LARGEST_LEARNED * limit));
 }
 
-PEMFC_INLINE float hybrid_merge(const pemfc_hybrid_model *m, const float *recent, const hybrid_parts *parts,
-                                bool is_warm, uint32_t lead_row) {
+PEMFC_INLINE float hybrid_merge(const pemfc_hybrid_model *m, const float *record, const float *recent,
+                                const hybrid_parts *parts, bool is_warm, uint32_t lead_row) {
     const float added[HYBRID_MEMBERS] = {0.0f, parts->frozen, parts->frozen + parts->learned};
     float shares[HYBRID_MEMBERS];
     float correction = 0.0f;
-    hybrid_shares(m, recent, is_warm, shares);
+    hybrid_shares(m, record, recent, is_warm, shares);
     for (uint32_t i = 0u; i < HYBRID_MEMBERS; i++) {
         correction += shares[i] * (added[i] + hybrid_feedback(m, &recent[HYBRID_ERRORS], i, lead_row));
     }
@@ -146,6 +145,7 @@ static void hybrid_observe(const pemfc_hybrid_model *m, const hybrid_layout *at,
     residuals[HYBRID_ADAPTED] =
         residuals[HYBRID_FROZEN] - pemfc_dot(&state[at->trial_weights], directions, rank);
 
+    recent[HYBRID_LAST_PHYSICS] = parts->physics;
     if (state[at->trial + HYBRID_TRIAL_LEFT] > 0.0f) {
         trial_check(m, at, state, regressor, residuals);
     }
@@ -204,15 +204,24 @@ static void hybrid_recover(const pemfc_hybrid_model *m, const hybrid_layout *at,
 PEMFC_API uint32_t pemfc_hybrid_step(const pemfc_hybrid_model *m, float *state, float *scratch,
                                      const float *u, float voltage, float *predicted) {
     const hybrid_layout at = hybrid_layout_of(m);
+    const uint32_t n_feature_floats = pemfc_features_state_floats(&m->features);
+    const float outlier_v = m->limits[PEMFC_LIMIT_OUTLIER];
+    const float refit_v = m->limits[PEMFC_LIMIT_REFIT];
     float *recent = &state[at.recent];
     float *trial = &state[at.trial];
-    const float refit_v = m->limits[PEMFC_LIMIT_REFIT];
+    float *features_before = &scratch[hybrid_kernel_floats(m)];
+    pemfc_stack_terms terms;
+    uint32_t status = hybrid_evaluate(m, &state[at.guard], u, &terms);
+    const float swing = pemfc_abs(terms.stack_voltage - recent[HYBRID_LAST_PHYSICS]);
+    const bool is_leap = swing > outlier_v;
     hybrid_parts parts;
-    uint32_t status = hybrid_advance(m, &state[at.guard], &state[at.features], scratch, u, &parts);
     bool is_warm;
     bool is_believed = false;
-    float gate;
 
+    if (is_leap) {
+        pemfc_copy(features_before, &state[at.features], n_feature_floats);
+    }
+    parts = hybrid_advance(m, &state[at.features], scratch, &state[at.guard], &terms);
     if (m->adapt != 0u) {
         pemfc_learner_project(&m->learner, &state[at.features], &scratch[m->learner.rank], scratch);
         parts.learned = pemfc_dot(state, scratch, m->learner.rank);
@@ -222,21 +231,27 @@ PEMFC_API uint32_t pemfc_hybrid_step(const pemfc_hybrid_model *m, float *state, 
         status |= PEMFC_PHYSICS_ONLY;
     }
     is_warm = recent[HYBRID_SEEN] >= HYBRID_WARM_SAMPLES;
-    *predicted = hybrid_merge(m, recent, &parts, is_warm, hybrid_lead_row(m, (uint32_t)recent[HYBRID_AGE]));
-
-    /* At a load step, the model is likelier to be wrong than the sensor. */
-    gate = m->limits[PEMFC_LIMIT_OUTLIER] + (0.5f * pemfc_abs(parts.physics - recent[HYBRID_LAST_PHYSICS]));
-    recent[HYBRID_LAST_PHYSICS] = parts.physics;
+    *predicted = hybrid_merge(m, &state[at.record], recent, &parts, is_warm,
+                              hybrid_lead_row(m, (uint32_t)recent[HYBRID_AGE]));
     recent[HYBRID_SEEN] = pemfc_min(recent[HYBRID_SEEN] + 1.0f, HYBRID_WARM_SAMPLES);
     recent[HYBRID_AGE] = pemfc_min(recent[HYBRID_AGE] + 1.0f, (float)m->n_leads);
 
     status |= pemfc_guard_voltage(&m->physics.guard, &state[at.guard], voltage, parts.physics);
     if ((status & PEMFC_VOLTAGE_FAULTS) == 0u) {
+        /* After a real leap of the load, the model is likelier to be wrong than the voltage. But a leap that
+         * the voltage does not follow is a dropout of an input, and the features must forget it. */
+        const float last_voltage = recent[HYBRID_LAST_PHYSICS] + recent[HYBRID_ERRORS + HYBRID_LAST];
+        const bool is_unfollowed =
+            is_warm && is_leap && (pemfc_abs(voltage - last_voltage) < (0.25f * swing));
+        const float gate = is_unfollowed ? outlier_v : (outlier_v + (0.5f * swing));
         if ((recent[HYBRID_MEASURED] > 0.0f) && (pemfc_abs(voltage - *predicted) > gate)) {
             status |= PEMFC_VOLTAGE_OUTLIER;
         }
         is_believed =
             hybrid_believes(recent, trial, (status & (PEMFC_INPUT_FAULTS | PEMFC_VOLTAGE_OUTLIER)) != 0u);
+        if (is_unfollowed && !is_believed) {
+            pemfc_copy(&state[at.features], features_before, n_feature_floats);
+        }
     }
     if (is_believed) {
         const bool may_learn = is_warm && ((status & ~(uint32_t)PEMFC_INPUT_UNTRAINED) == 0u);
@@ -259,10 +274,11 @@ PEMFC_API uint32_t pemfc_hybrid_forecast(const pemfc_hybrid_model *m, const floa
     const size_t n_inputs = m->physics.guard.n_inputs;
     const float *recent = &state[at.recent];
     float *tap_weights = &scratch[pemfc_features_scratch_floats(&m->features)];
-    float *features = &tap_weights[m->learner.n_taps];
+    float *features = &scratch[hybrid_kernel_floats(m)];
     float *held = &features[pemfc_features_state_floats(&m->features)];
     float seen = recent[HYBRID_SEEN];
     uint32_t lead_row = hybrid_lead_row(m, (uint32_t)recent[HYBRID_AGE]);
+    float origin_v = recent[HYBRID_LAST_PHYSICS];
     float swing = 0.0f;
     uint32_t status = 0u;
     pemfc_copy(features, &state[at.features], pemfc_features_state_floats(&m->features));
@@ -270,8 +286,10 @@ PEMFC_API uint32_t pemfc_hybrid_forecast(const pemfc_hybrid_model *m, const floa
     pemfc_learner_fold(&m->learner, state, tap_weights);
 
     for (size_t row = 0u; row < n_rows; row++) {
+        pemfc_stack_terms terms;
         hybrid_parts parts;
-        status |= hybrid_advance(m, held, features, scratch, &rows[row * n_inputs], &parts);
+        status |= hybrid_evaluate(m, held, &rows[row * n_inputs], &terms);
+        parts = hybrid_advance(m, features, scratch, held, &terms);
         if (m->adapt != 0u) {
             parts.learned = pemfc_learner_read(&m->learner, tap_weights, features);
         }
@@ -281,9 +299,11 @@ PEMFC_API uint32_t pemfc_hybrid_forecast(const pemfc_hybrid_model *m, const floa
             seen = 0.0f;
             status |= PEMFC_PHYSICS_ONLY;
         }
-        voltage[row] = hybrid_merge(m, recent, &parts, seen >= HYBRID_WARM_SAMPLES, lead_row);
+        voltage[row] =
+            hybrid_merge(m, &state[at.record], recent, &parts, seen >= HYBRID_WARM_SAMPLES, lead_row);
         if (half_band != NULL) {
-            swing = pemfc_max(pemfc_abs(parts.physics - recent[HYBRID_LAST_PHYSICS]), swing);
+            origin_v = (origin_v > 0.0f) ? origin_v : parts.physics; /* if no voltage was ever measured */
+            swing = pemfc_max(pemfc_abs(parts.physics - origin_v), swing);
             half_band[row] = state[at.record + HYBRID_BAND_SCALE] * hybrid_half_band(m, lead_row, swing);
         }
         lead_row = hybrid_lead_row(m, lead_row + 1u);

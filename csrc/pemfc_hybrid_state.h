@@ -19,10 +19,10 @@
 
 /* The record: long-run figures that are saved with the learner. */
 #define HYBRID_BAND_SCALE 0u
-#define HYBRID_FROZEN_LOSS 1u  /* mean square of the trial forecasts' errors */
-#define HYBRID_ADAPTED_LOSS 2u /* the same */
-#define HYBRID_MISFIT 3u       /* mean square error of the frozen readout without feedback */
-#define HYBRID_BAND_STEP 4u    /* how fast the scale moves: fast at first, when it is least sure */
+#define HYBRID_BENEFIT 1u   /* in trial forecasts, the mean of the learned change times the frozen error */
+#define HYBRID_BOLDNESS 2u  /* and of that change squared */
+#define HYBRID_MISFIT 3u    /* mean square error of the frozen readout without feedback */
+#define HYBRID_BAND_STEP 4u /* how fast the scale moves: fast at first, when it is least sure */
 #define HYBRID_RECORD_FLOATS 5u
 
 /* The recent past. Counts are floats, and stop at a bound. */
@@ -30,7 +30,7 @@
 #define HYBRID_MEASURED 1u     /* voltages in the levels */
 #define HYBRID_AGE 2u          /* samples since the last of them */
 #define HYBRID_DOUBTED 3u      /* doubtful samples in a row */
-#define HYBRID_LAST_PHYSICS 4u /* V */
+#define HYBRID_LAST_PHYSICS 4u /* at the last of them, V */
 #define HYBRID_WEIGHTS 5u      /* [members] */
 #define HYBRID_ERRORS 8u       /* [members][levels] */
 #define HYBRID_RECENT_FLOATS 17u
@@ -91,6 +91,23 @@ PEMFC_INLINE float hybrid_feedback(const pemfc_hybrid_model *m, const float *err
     const float *gain = &m->feedback[(6u * lead_row) + ((member == HYBRID_ADAPTED) ? 3u : 0u)];
     return (gain[2] * level[HYBRID_LONG]) + ((gain[0] * (level[HYBRID_LAST] - level[HYBRID_SHORT])) +
                                              (gain[1] * (level[HYBRID_SHORT] - level[HYBRID_LONG])));
+}
+
+/* How much of the learned change to use, from 0 to 1. Up to twice `ratio` would have done no harm. */
+PEMFC_INLINE float hybrid_credit(const pemfc_hybrid_model *m, const float *record) {
+    const float ratio = (record[HYBRID_BENEFIT] + FLT_MIN) / (record[HYBRID_BOLDNESS] + FLT_MIN);
+    return (m->adapt != 0u) ? pemfc_clamp(1.8f * ratio, 0.0f, 1.0f) : 0.0f;
+}
+
+/* The GRBF weights; but all on the physics until the networks are warm, and only as much on the learner as it
+ * has earned. So learning cannot leave the forecasts worse than the frozen member's for long. */
+PEMFC_INLINE void hybrid_shares(const pemfc_hybrid_model *m, const float *record, const float *recent,
+                                bool is_warm, float *shares) {
+    const float *weights = &recent[HYBRID_WEIGHTS];
+    const float earned = hybrid_credit(m, record) * weights[HYBRID_ADAPTED];
+    shares[HYBRID_PHYSICS] = is_warm ? weights[HYBRID_PHYSICS] : 1.0f;
+    shares[HYBRID_FROZEN] = is_warm ? (weights[HYBRID_FROZEN] + (weights[HYBRID_ADAPTED] - earned)) : 0.0f;
+    shares[HYBRID_ADAPTED] = is_warm ? earned : 0.0f;
 }
 
 /* Half the band, before its learned scale, once the physics' voltage has moved by up to `swing`. */

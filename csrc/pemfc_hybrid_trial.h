@@ -6,9 +6,8 @@
 #include "pemfc_hybrid_state.h"
 
 #define TRIAL_BLOCK_SAMPLES 8.0f /* each entry of the GRBF window is the RMS error of so many */
-#define TRIAL_LOSS_RATE 0.02f    /* per block */
-#define TRIAL_TOLERATED_LOSS 1.1f
-#define TRIAL_RETREAT 0.1f /* per block, while the adapted member is behind the frozen one */
+#define TRIAL_CREDIT_RATE 0.001f
+#define TRIAL_GOODWILL 0.05f /* of the squared error: a change this small is trusted unproved */
 #define TRIAL_FIRST_BAND_STEP 0.008f
 #define TRIAL_LAST_BAND_STEP 0.002f
 #define TRIAL_BAND_STEP_DECAY 0.997f
@@ -30,18 +29,11 @@ PEMFC_INLINE void trial_start(const pemfc_hybrid_model *m, const hybrid_layout *
     pemfc_copy(&state[at->trial_weights], state, m->learner.rank);
 }
 
-/* Weigh the members anew, and take back learning that has done harm. */
+/* Weigh the members anew. */
 PEMFC_INLINE void trial_close_block(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
                                     float *scratch) {
     float *squares = &state[at->trial + HYBRID_TRIAL_SQUARES];
-    float *record = &state[at->record];
     float errors[HYBRID_MEMBERS];
-    record[HYBRID_FROZEN_LOSS] += TRIAL_LOSS_RATE * (squares[HYBRID_FROZEN] - record[HYBRID_FROZEN_LOSS]);
-    record[HYBRID_ADAPTED_LOSS] += TRIAL_LOSS_RATE * (squares[HYBRID_ADAPTED] - record[HYBRID_ADAPTED_LOSS]);
-    if ((record[HYBRID_ADAPTED_LOSS] > (TRIAL_TOLERATED_LOSS * record[HYBRID_FROZEN_LOSS])) &&
-        (squares[HYBRID_ADAPTED] > squares[HYBRID_FROZEN])) {
-        pemfc_axpy(state, -TRIAL_RETREAT, state, m->learner.rank);
-    }
     for (uint32_t i = 0u; i < HYBRID_MEMBERS; i++) {
         errors[i] = pemfc_sqrt(squares[i] * (1.0f / TRIAL_BLOCK_SAMPLES));
         squares[i] = 0.0f;
@@ -61,6 +53,14 @@ PEMFC_INLINE void trial_rescale_band(float *record, float scale_at_origin, bool 
     record[HYBRID_BAND_STEP] = pemfc_max(TRIAL_BAND_STEP_DECAY * step, TRIAL_LAST_BAND_STEP);
 }
 
+PEMFC_INLINE void trial_judge_learning(float *record, float frozen_error, float adapted_error) {
+    const float change = frozen_error - adapted_error;
+    const float goodwill = TRIAL_GOODWILL * (frozen_error * frozen_error);
+    record[HYBRID_BENEFIT] +=
+        TRIAL_CREDIT_RATE * (((change * frozen_error) + goodwill) - record[HYBRID_BENEFIT]);
+    record[HYBRID_BOLDNESS] += TRIAL_CREDIT_RATE * (((change * change) + goodwill) - record[HYBRID_BOLDNESS]);
+}
+
 /* Check the trial against a measured sample. residuals[members] leave out feedback, and the adapted one is
  * from the trial's weights. */
 PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
@@ -72,14 +72,17 @@ PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *
     const float swing = pemfc_max(pemfc_abs(recent[HYBRID_LAST_PHYSICS] - trial[HYBRID_TRIAL_PHYSICS]),
                                   trial[HYBRID_TRIAL_SWING]);
     const float half_band = trial[HYBRID_TRIAL_SCALE] * hybrid_half_band(m, lead_row, swing);
+    float shares[HYBRID_MEMBERS];
+    float errors[HYBRID_MEMBERS];
     float merged = 0.0f;
+    hybrid_shares(m, &state[at->record], recent, true, shares);
     for (uint32_t i = 0u; i < HYBRID_MEMBERS; i++) {
         const uint32_t member = ((i == HYBRID_ADAPTED) && (m->adapt == 0u)) ? HYBRID_FROZEN : i;
-        const float error =
-            residuals[member] - hybrid_feedback(m, &trial[HYBRID_TRIAL_ERRORS], member, lead_row);
-        trial[HYBRID_TRIAL_SQUARES + i] += error * error;
-        merged += recent[HYBRID_WEIGHTS + i] * error;
+        errors[i] = residuals[member] - hybrid_feedback(m, &trial[HYBRID_TRIAL_ERRORS], member, lead_row);
+        trial[HYBRID_TRIAL_SQUARES + i] += errors[i] * errors[i];
+        merged += shares[i] * errors[i];
     }
+    trial_judge_learning(&state[at->record], errors[HYBRID_FROZEN], errors[HYBRID_ADAPTED]);
     trial[HYBRID_TRIAL_SWING] = swing;
     trial_rescale_band(&state[at->record], trial[HYBRID_TRIAL_SCALE], pemfc_abs(merged) > half_band);
     trial[HYBRID_TRIAL_COUNT] += 1.0f;

@@ -27,10 +27,17 @@ def test_any_length_and_period_beats_the_physics(rows, period_s, gain_over_physi
     assert gain_over_physics(pe.fit(train.log, train.config), test.log) < 0.65
 
 
-def test_voltage_and_current_are_enough(simulated, unseen_log, gain_over_physics):
+def test_voltage_and_current_are_enough(simulated, gain_over_physics):
     signals = ["time", "voltage", "current"]
     model = pe.fit(simulated.log[signals], only(simulated.config, *signals))
-    assert model.inputs == ("current",) and gain_over_physics(model, unseen_log) < 0.7
+    assert model.inputs == ("current",)
+    assert gain_over_physics(model, simulate("drive-cycle", rows=3000, seed=1).log) < 0.7
+
+
+def test_with_no_measured_voltage_the_hybrid_still_beats_the_physics(hybrid, unseen_log, arrays):
+    U, V = arrays(hybrid, unseen_log)
+    ours, physics = (np.mean((pe.Estimator(model).run(U) - V) ** 2) for model in (hybrid, hybrid.physics))
+    assert ours < 0.6 * physics
 
 
 def test_gaps_and_lost_voltages_do_not_spoil_the_fit(simulated, unseen_log, gain_over_physics):
@@ -87,7 +94,7 @@ def test_every_choice_can_be_pinned(simulated):
     for reservoir in model.features.reservoirs:
         assert reservoir.n_neurons == 16 and reservoir.leak.min() == pytest.approx(0.2)
         assert abs(reservoir.input_weights[:2]).max() < 0.6
-    assert abs(model.readout).max() < 1e-5 * model.cells
+    assert np.sort(abs(model.readout))[-2] < 1e-5 * model.cells  # all but the offset
     assert model.feedback.shape == (30, 2, 3) and (model.feedback == [0, 0.25, 0.5]).all()
     assert (
         model.grbf.sharpness == pytest.approx(0.5 / (0.004 * model.cells) ** 2) and model.learner.rank == 16
@@ -95,7 +102,7 @@ def test_every_choice_can_be_pinned(simulated):
 
 
 def test_an_unknown_pinned_input_is_named(simulated):
-    with pytest.raises(pe.PemfcError, match="airflow. Choose from .*air_flow"):
+    with pytest.raises(pe.PemfcError, match=r"airflow\. Choose from .*air_flow"):
         pe.fit(simulated.log, simulated.config | {"model": {"inputs": ["airflow"]}})
 
 

@@ -69,7 +69,7 @@ def test_with_only_noise_to_learn_the_frozen_model_is_matched(memory, hybrid, lo
     noise = lfilter([np.sqrt(1 - memory**2)], [1, -memory], np.random.default_rng(3).standard_normal(len(U)))
     V = pe.Estimator(hybrid, adapt=False).run(U) + (0.003 * hybrid.cells * noise).astype(np.float32)
     adapted, frozen = (forecast_mv(pe.Estimator(hybrid, adapt), U, V)[0] for adapt in (True, False))
-    assert adapted < 1.05 * frozen
+    assert adapted < 1.02 * frozen
 
 
 def test_a_frozen_estimator_learns_nothing(hybrid, short_run):
@@ -123,6 +123,16 @@ def test_learning_pauses_on_a_fault(fault, hybrid, short_run):
         rows[:, hybrid.inputs.index("air_flow")] = 0
     assert estimator.replay(rows, volts).statuses.all()
     assert before.any() and (learned(estimator) == before).all()
+
+
+def test_a_dropout_of_the_current_to_zero_is_forgotten(hybrid, short_run):
+    U, V = short_run
+    current, clean = hybrid.inputs.index("current"), pe.Estimator(hybrid).run(U, V)
+    onset = 200 + int(np.argmax(np.convolve(U[200:400, current], np.ones(12), "valid"))) + 1
+    U[onset : onset + 10, current] = 0
+    replay = pe.Estimator(hybrid).replay(U, V)
+    assert (replay.statuses[onset : onset + 10] & pe.Status.VOLTAGE_OUTLIER).all()
+    assert abs(replay.predictions - clean)[onset + 60 :].max() < 0.001 * hybrid.cells
 
 
 def test_a_lasting_jump_is_believed_in_the_end(hybrid, short_run):

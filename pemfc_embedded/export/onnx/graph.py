@@ -121,6 +121,16 @@ class Graph:
         self._carried[piece] = successor.reshape(-1)
         return successor
 
+    @property
+    def n_pieces(self) -> int:
+        """How many pieces of the state there are so far."""
+        return len(self._carried)
+
+    def hold(self, pieces: range, only_if: Value) -> None:
+        """Where the one boolean `only_if` holds, undo what was carried in these pieces."""
+        for piece in list(self._carried)[pieces.start : pieces.stop]:
+            self.carry(piece, self.where(only_if, piece, self._carried[piece]))
+
     def constant(self, value: Any, dtype: DTypeLike = np.float32) -> Value:
         tensor = numpy_helper.from_array(np.asarray(value, dtype))
         key = tensor.SerializeToString()

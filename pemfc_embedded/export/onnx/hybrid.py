@@ -1,4 +1,4 @@
-"""csrc/pemfc_hybrid.c with its readouts frozen, as an ONNX graph, for good inputs and a good or NaN voltage."""
+"""csrc/pemfc_hybrid.c with frozen readouts as an ONNX graph, for good inputs and a good or NaN voltage."""
 
 import numpy as np
 
@@ -28,7 +28,9 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     levels = level_state.reshape(2, 3)  # for the physics and the frozen member: last, short and long
 
     terms = stack_terms(graph, model.physics, u)
+    n_pieces = graph.n_pieces
     added = (_features(graph, model.features, u, terms, is_first=seen < 1.0) * model.readout).sum()
+    feature_pieces = range(n_pieces, graph.n_pieces)
     sane = abs(added) <= limits.correction
     warm = sane & (seen >= WARM_SAMPLES)
     members = terms.stack_voltage + where(sane, added, 0.0) * np.array([0.0, 1.0])
@@ -39,13 +41,19 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     highest_v = model.physics.native()["guard"]["voltage_range"][1]
     prediction = (corrected[0] + networks_share * (corrected[1] - corrected[0])).clip(0.0, highest_v)
 
-    gate = limits.outlier + 0.5 * abs(terms.stack_voltage - last_physics_v)
-    present = voltage.is_finite()
+    swing_v, present = abs(terms.stack_voltage - last_physics_v), voltage.is_finite()
+    unfollowed = (
+        warm
+        & (swing_v > limits.outlier)
+        & (abs(voltage - (last_physics_v + level_state[0])) < 0.25 * swing_v)
+    )
+    gate = limits.outlier + where(unfollowed, 0.0, 0.5 * swing_v)
     outlier = (measured > 0.0) & (abs(voltage - prediction) > gate)
     doubts = where(outlier, graph.op("Min", doubted + 1.0, 2.0 * PATIENCE_SAMPLES), 0.0)
     believed = present & (~outlier | (doubts > PATIENCE_SAMPLES))
     restarts = (doubts > PATIENCE_SAMPLES) & (doubted <= PATIENCE_SAMPLES)
     n_averaged = where(restarts, 0.0, measured)
+    graph.hold(feature_pieces, only_if=unfollowed & ~believed)
 
     residuals = where(believed, voltage - members, 0.0)
     rates = graph.op("Max", 1.0 / (n_averaged + 1.0), np.array([1.0, SHORT_RATE, LONG_RATE]))
@@ -58,7 +66,7 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     graph.carry(measured, where(believed, graph.op("Min", n_averaged + 1.0, 1 / LONG_RATE), measured))
     graph.carry(age, where(believed, 0.0, graph.op("Min", age + 1.0, n_leads)))
     graph.carry(doubted, where(present, doubts, doubted))
-    graph.carry(last_physics_v, terms.stack_voltage)
+    graph.carry(last_physics_v, where(believed, terms.stack_voltage, last_physics_v))
     return prediction
 
 

@@ -22,7 +22,7 @@ FITTED_GAINS = 2
 GRBF_WINDOW = 16
 GRBF_WIDTHS = (0.5, 1.5)
 """In cross-validated errors."""
-ADAPTED_PRIORS = (0.65, 0.9)
+ADAPTED_PRIORS = (0.7, 0.9)
 PHYSICS_PRIOR = 0.003
 SWING_RANGE = np.geomspace(1, 1000, 7)
 """In cross-validated errors."""

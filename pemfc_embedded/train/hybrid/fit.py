@@ -60,11 +60,7 @@ def fit_hybrid(
     progress("Fitting the readouts", 1.0)
 
     progress("Calibrating", 0.0)
-    held_out = (
-        table[:, -1]
-        - (table[:, :-1] @ fold_weights.T.astype(np.float32))[np.arange(len(table)), sample.folds]
-    )
-    held_out_v = float(np.sqrt(np.mean(held_out**2)))
+    weights, fold_weights, held_out_v = readout.centre(sample, grouped, table, weights, fold_weights)
     model = replace(
         _untrained(physics, grouped.features, size, pinned),
         readout=weights.astype(np.float32),
@@ -114,9 +110,9 @@ def _largest_size(
         if cost.fits(config.budget):
             return size
     raise PemfcError(
-        f"The smallest hybrid model needs {cost.instructions:,} instructions, {cost.flash_bytes:,} bytes of flash "
-        f"and {cost.ram_bytes:,} of RAM. Raise the limits under [budget], pin less under [model], or use "
-        "--kind physics."
+        f"The smallest hybrid model needs {cost.instructions:,} instructions, {cost.flash_bytes:,} bytes of "
+        f"flash and {cost.ram_bytes:,} of RAM. Raise the limits under [budget], pin less under [model], or "
+        "use --kind physics."
     )
 
 
@@ -138,7 +134,8 @@ def _untrained(physics: PhysicsModel, features: Features, size: Size, pinned: Mo
 
 def _summary(design: Design, size: Size) -> dict[str, object]:
     reservoirs = {
-        f"{r.role} reservoir": f"{r.neurons} neurons, input scale {r.input_scale:g}, leaks {r.slowest_leak:g} to 1"
+        f"{r.role} reservoir": f"{r.neurons} neurons, input scale {r.input_scale:g}, "
+        f"leaks {r.slowest_leak:g} to 1"
         for r in design.reservoirs
     }
     return {"network inputs": ["current", *design.conditions], **reservoirs, "learned directions": size.rank}

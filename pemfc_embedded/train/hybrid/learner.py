@@ -47,6 +47,7 @@ def design_learner(
 
     expected = (seen + _unseen_moments(sample, grouped)) / 2
     basis = root @ np.linalg.eigh(root.T @ expected @ root)[1][:, -rank:]
+    n_taps = min(n_taps, len(prior) // 4 * 4)
     taps, tapped_basis = _on_few_features(basis, expected, n_taps)
     padded = np.zeros((n_taps, rank), np.float32)
     padded[:, : tapped_basis.shape[1]] = tapped_basis
@@ -72,8 +73,8 @@ def _unseen_moments(sample: Sample, grouped: Grouped) -> Float64:
     return white.T @ white / len(white)
 
 
-def _on_few_features(basis: Float64, moments: Float64, n_taps: int) -> tuple[np.ndarray, Float64]:
-    """Pick, one at a time, the features that best rebuild the directions: all of them would not fit in flash."""
+def _on_few_features(basis: Float64, moments: Float64, n_taps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pick, one at a time, the features that best rebuild the directions: all would not fit in flash."""
     moments = moments + np.diag(1e-6 * np.diag(moments) + 1e-12)
     unexplained, targets = moments.copy(), moments @ basis
     # Weak directions count for more than their size, since they are the first to be lost.

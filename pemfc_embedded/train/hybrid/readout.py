@@ -126,6 +126,25 @@ def refit_on_all(fits: Sequence[Fit], grouped: Grouped, chunks: Iterable[Sample]
     return [fit._replace(weights=solve(gram, fit.penalties)) for gram, fit in zip(grams, fits, strict=True)]
 
 
+def centre(
+    sample: Sample, grouped: Grouped, table: Float32, weights: Float64, fold_weights: Float64
+) -> tuple[Float64, Float64, float]:
+    """Take out the offsets, which whitening hides and a model with no measured voltage would keep.
+
+    Also returns the RMS error of the held-out rows without feedback.
+    """
+    stacked = np.vstack([fold_weights, weights])
+    residuals = _residuals(table, stacked)
+    offsets = np.array([residuals[sample.folds != fold, fold].mean() for fold in range(FOLDS + 1)])
+    stacked[:, grouped.drifting[0]] += offsets
+    held_out = (residuals - offsets)[np.arange(len(table)), sample.folds]
+    return stacked[-1], stacked[:-1], float(np.sqrt(np.mean(held_out**2)))
+
+
+def _residuals(table: Float32, weight_rows: Float64) -> Float32:
+    return table @ np.vstack([-weight_rows.T, np.ones(len(weight_rows))]).astype(np.float32)
+
+
 def _errors(table: Float64, weights: Float64) -> Float64:
     return table @ np.append(-weights, 1.0)
 
@@ -136,7 +155,7 @@ def _tamed(white: Float64, weights: Float64, error_limit: float) -> Float64:
 
 def _cross_validate(sample: Sample, table: Float32, fold_weights: Float64, horizon: int) -> Float64:
     """The error of forecasts of each row by the readout that has not seen it, with the best feedback."""
-    residuals = table @ np.vstack([-fold_weights.T, np.ones(FOLDS)]).astype(np.float32)
+    residuals = _residuals(table, fold_weights)
     positions = sample.positions
     targets = np.flatnonzero(positions >= min(horizon, positions.max() // 4))
     targets = targets[:: 1 + len(targets) // SCORED_ROWS]
@@ -149,6 +168,6 @@ def _cross_validate(sample: Sample, table: Float32, fold_weights: Float64, horiz
         running_means(residuals, positions, rate)[origins, folds] for rate in (1.0, SHORT_RATE, LONG_RATE)
     )
     levels = np.stack([last - short, short - long], axis=-1).astype(np.float64)
-    errors = residuals[targets[:, None], folds] - long.astype(np.float64)
+    errors = (residuals[targets[:, None], folds] - long).astype(np.float64)
     gains = fit_gains(levels, errors, len(positions))
     return part_errors(errors - np.einsum("tli,li->tl", levels, gains))

@@ -111,8 +111,8 @@ def usable_stretches(runs: Sequence[Run]) -> list[Stretch]:
     stretches = [Stretch(r.inputs, r.voltage) for r in runs if _count(r.voltage) >= SHORTEST_RUN_ROWS]
     if sum(_count(stretch.voltage) for stretch in stretches) < LEAST_ROWS:
         raise PemfcError(
-            f"Gaps cut the log into runs that are too short: a hybrid model needs {LEAST_ROWS} rows in runs of "
-            f"{SHORTEST_RUN_ROWS} or more. Give a longer log, or fit the static curve with --kind physics."
+            f"Gaps cut the log into runs that are too short: a hybrid model needs {LEAST_ROWS} rows in "
+            f"runs of {SHORTEST_RUN_ROWS} or more. Give a longer log, or use --kind physics."
         )
     return stretches
 
