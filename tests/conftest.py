@@ -72,8 +72,19 @@ def config_path(log_path):
 
 @pytest.fixture(scope="session")
 def fitted(simulated):
-    """`fitted(kind)` is the model of `simulated`, fitted once."""
-    return functools.cache(lambda kind: pe.fit(simulated.log, simulated.config, kind=kind))
+    """`fitted(kind)` is fitted once: a voltage model of `simulated`, or a small controller or committee."""
+
+    @functools.cache
+    def fit(kind):
+        if kind == "controller":
+            plant = simulate("mpc", rows=600)
+            return pe.fit_controller(plant.log, plant.config)
+        if kind == "committee":
+            table = simulate("electrolysis", rows=60).log
+            return pe.fit_committee(table, "h2_yield", group="study", members=[3, 4])
+        return pe.fit(simulated.log, simulated.config, kind=kind)
+
+    return fit
 
 
 @pytest.fixture(scope="session")

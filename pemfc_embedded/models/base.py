@@ -1,6 +1,7 @@
 """What every model has in common."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
@@ -24,6 +25,14 @@ class Model(Protocol):
 
     def native(self) -> NativeFields:
         """The fields of the C struct `pemfc_<kind>_model`, for the bindings and the exports alike."""
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """A part that checks itself when made. Copies and pickles are made anew, so they are checked too."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
 def require(condition: bool | np.bool_, problem: str) -> None:

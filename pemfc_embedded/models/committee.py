@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.encoding import Encoding
 from pemfc_embedded.models.network import Network
 
@@ -26,7 +26,7 @@ class Constants(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class Member(Checked):
     network: Network
     features: UInt32
     """The feature that each input of the network reads."""
@@ -70,7 +70,7 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(Checked):
     """Training rows, or a sample of a long table, for the sensitivities, the search and the plots."""
 
     rows: Float32
@@ -89,7 +89,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, eq=False)
-class CommitteeModel:
+class CommitteeModel(Checked):
     kind: ClassVar[str] = "committee"
 
     target: str

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.network import Network
 from pemfc_embedded.models.planner import MAX_SIGNALS, Planner
 
@@ -16,7 +16,7 @@ UNTRAINED_HALF_RANGES, ABSURD_HALF_RANGES = 2.0, 100.0
 
 
 @dataclass(frozen=True, eq=False)
-class Dynamics:
+class Dynamics(Checked):
     n_drives: int
     order: int
     tap_drive: UInt32
@@ -58,7 +58,7 @@ class Dynamics:
 
 
 @dataclass(frozen=True, eq=False)
-class ControllerModel:
+class ControllerModel(Checked):
     kind: ClassVar[str] = "controller"
 
     outputs: tuple[str, ...]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.electrolysis import SUBSTRATE_BY_NAME
 from pemfc_embedded.models.typed import cell_text, read_typed
 
@@ -68,7 +68,7 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class Encoding(Checked):
     """The arrays are those of pemfc_encoding.h."""
 
     columns: tuple[Column, ...]

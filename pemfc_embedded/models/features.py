@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.reservoir import Reservoir
 
 PHYSICS_SOURCES = ("voltage", "activation", "ohmic", "concentration", "log_current")
@@ -10,7 +10,7 @@ PHYSICS_SOURCES = ("voltage", "activation", "ohmic", "concentration", "log_curre
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class Features(Checked):
     """Neurons, signals, filters and products, in that order. Places are counted from the first signal."""
 
     reservoirs: tuple[Reservoir, ...]

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from pemfc_embedded.models.base import Float32, NativeFields, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, require, require_array
 
 LONGEST_WINDOW = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class Grbf:
+class Grbf(Checked):
     window: int
     sharpness: Float32
     """1 / (2 width²) for each member, in the unit of the errors."""

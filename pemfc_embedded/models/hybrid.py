@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.features import Features
 from pemfc_embedded.models.grbf import Grbf
 from pemfc_embedded.models.physics import OnPhysics
@@ -27,7 +27,7 @@ class Limits(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Learner:
+class Learner(Checked):
     """Online learning moves the readout along the columns of `basis`, which has a row per tapped feature."""
 
     taps: UInt32

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, TypeAlias, get_args
 
-from pemfc_embedded.models.base import Float32, NativeFields, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, require, require_array
 
 Activation: TypeAlias = Literal["linear", "tanh", "sigmoid", "relu"]
 ACTIVATIONS: tuple[Activation, ...] = get_args(Activation)
@@ -14,7 +14,7 @@ MAX_LAYERS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class Layer(Checked):
     """activation(x @ weights[:-1] + weights[-1]): a row per input, then the biases."""
 
     weights: Float32
@@ -43,7 +43,7 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Checked):
     layers: tuple[Layer, ...]
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 from pemfc_embedded.models.grbf import Grbf
 from pemfc_embedded.models.physics import OnPhysics
 from pemfc_embedded.models.reservoir import Reservoir
@@ -16,7 +16,7 @@ LONGEST_WINDOW = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class PaperNetwork:
+class PaperNetwork(Checked):
     """Even reservoirs read the window forwards, and odd ones backwards."""
 
     window: int

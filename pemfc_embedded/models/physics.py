@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pemfc_embedded.models import stack
-from pemfc_embedded.models.base import Float32, Float64, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, Float64, require, require_array
 from pemfc_embedded.models.signals import SIGNALS, possible_range
 
 POSSIBLE_CELL_V = (0.05, 1.3)
@@ -27,7 +27,7 @@ class Parameter:
 
 
 @dataclass(frozen=True, eq=False)
-class PhysicsModel:
+class PhysicsModel(Checked):
     """Voltages are those of the whole stack. Arrays of one value per input follow `inputs`."""
 
     kind: ClassVar[str] = "physics"
@@ -122,7 +122,7 @@ class PhysicsModel:
 
 
 @dataclass(frozen=True, eq=False)
-class OnPhysics:
+class OnPhysics(Checked):
     """A model built on fitted physics, from which it takes what it knows about its log."""
 
     physics: PhysicsModel

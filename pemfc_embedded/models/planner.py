@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 
 MAX_SIGNALS = 8
 """Of each role: outputs, inputs and disturbances."""
@@ -15,7 +15,7 @@ MAX_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class OutputLimit:
+class OutputLimit(Checked):
     output: int
     is_upper: bool
     times: UInt32
@@ -36,7 +36,7 @@ class OutputLimit:
 
 
 @dataclass(frozen=True, eq=False)
-class Planner:
+class Planner(Checked):
     max_iterations: int
     points: UInt32
     moves: UInt32

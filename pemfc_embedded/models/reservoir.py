@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float32, NativeFields, UInt32, require, require_array
+from pemfc_embedded.models.base import Checked, Float32, NativeFields, UInt32, require, require_array
 
 
 @dataclass(frozen=True, eq=False)
-class Reservoir:
+class Reservoir(Checked):
     """x += leak (tanh(bias + u @ input_weights + W x) - x), W[i, (i + offsets[k]) % N] = diagonals[k, i]."""
 
     offsets: UInt32
