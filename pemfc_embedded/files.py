@@ -1,6 +1,7 @@
 """Atomic writes: a failure or an interrupt leaves what was there."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,18 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder. Running out of room in it is the user's to mend, like any other failed write."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="pemfc-") as name:
+            yield Path(name)
+    except OSError as error:
+        raise PemfcError(
+            f"Cannot write temporary files: {error.strerror or error}. Make room, or name a folder in TMPDIR."
+        ) from error
 
 
 def refuse_overwrite(output: PathLike | None, *inputs: PathLike | None) -> None:

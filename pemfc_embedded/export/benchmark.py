@@ -1,6 +1,5 @@
 """What a model costs: time from Python and in exported C, and instructions and memory on a target."""
 
-import tempfile
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from pemfc_embedded.export.family import Batch, Family, Options, family_of
 from pemfc_embedded.export.folder import write_files
 from pemfc_embedded.export.replay import Replay, through_export
 from pemfc_embedded.export.targets import HOST, find_target
-from pemfc_embedded.files import PathLike
+from pemfc_embedded.files import PathLike, scratch_folder
 from pemfc_embedded.models.base import Model
 
 TIMED_CALLS = 5000
@@ -81,8 +80,7 @@ def bench(
     batches = family.exercise() if log is None else family.log_batches(log, config)
     repeated = batches * -(-TIMED_CALLS // sum(len(batch.rows) * batch.passes for batch in batches))
     c_us, cost, notes = {}, None, []
-    with tempfile.TemporaryDirectory(prefix="pemfc-") as temporary:
-        folder = Path(temporary)
+    with scratch_folder() as folder:
         write_files(folder, {path: text.encode() for path, text in c_files(family).items()})
         if missing := HOST.missing_tools():
             notes.append(f"The exported C was not timed, as {missing[0]} was not found. {HOST.install}")

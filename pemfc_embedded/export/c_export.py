@@ -1,7 +1,6 @@
 """Export a model as a folder of C."""
 
 import dataclasses
-import tempfile
 from pathlib import Path
 
 from pemfc_embedded import __version__
@@ -12,7 +11,7 @@ from pemfc_embedded.export.folder import install, write_files
 from pemfc_embedded.export.result import Exported
 from pemfc_embedded.export.targets import HOST
 from pemfc_embedded.export.verification import compare
-from pemfc_embedded.files import PathLike
+from pemfc_embedded.files import PathLike, scratch_folder
 from pemfc_embedded.models.base import Model
 from pemfc_embedded.store import content_id, save
 
@@ -26,8 +25,7 @@ def export_c(
     """
     family = family_of(model, Options(name, frozen, observer))
     files = {path: text.encode() for path, text in c_files(family).items()}
-    with tempfile.TemporaryDirectory(prefix="pemfc-") as temporary:
-        draft = Path(temporary)
+    with scratch_folder() as draft:
         save(model, draft / "model.pemfc")
         files[f"verify/{family.name}.pemfc"] = (draft / "model.pemfc").read_bytes()
         if missing := HOST.missing_tools():

@@ -1,7 +1,6 @@
 """Export a voltage model as an FMI 2.0 co-simulation unit, round the same C as the firmware."""
 
 import re
-import tempfile
 import uuid
 import zipfile
 from pathlib import Path
@@ -16,7 +15,7 @@ from pemfc_embedded.export.harness import FLAGS, run_tool
 from pemfc_embedded.export.rendering import render
 from pemfc_embedded.export.result import Exported
 from pemfc_embedded.export.targets import HOST
-from pemfc_embedded.files import PathLike, atomic_path
+from pemfc_embedded.files import PathLike, atomic_path, scratch_folder
 from pemfc_embedded.models.base import Model
 from pemfc_embedded.store import content_id
 
@@ -56,8 +55,8 @@ def export_fmu(model: Model, path: PathLike, *, name: str | None = None, frozen:
         f"sources/{name}_fmu.c": render("fmu/fmu.c.j2", family, **values).encode(),
         f"sources/{name}.h": c_files(family)[f"single_header/{name}.h"].encode(),
     }
-    with tempfile.TemporaryDirectory(prefix="pemfc-") as temporary:
-        folder, library = Path(temporary), f"{name}{fmpy.sharedLibraryExtension}"
+    with scratch_folder() as folder:
+        library = f"{name}{fmpy.sharedLibraryExtension}"
         write_files(folder, files)
         flags = [
             *FLAGS,

@@ -1,7 +1,6 @@
 """Build a C program for a target, run it there, and read back what its calls cost."""
 
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.export.resources import CSRC, TEMPLATES
 from pemfc_embedded.export.targets import Target, find_target
+from pemfc_embedded.files import scratch_folder
 
 HARNESS = TEMPLATES / "harness"
 FLAGS = ("-std=c99", "-O2", "-ffp-contract=off")
@@ -53,8 +53,7 @@ def run_program(
     chip = find_target(target)
     chip.require_tools()
     compiler = [*chip.compiler(), *chip.flags, *FLAGS, *flags, f"-I{CSRC}", f"-I{HARNESS}"]
-    with tempfile.TemporaryDirectory(prefix="pemfc-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         objects = [_compile(compiler, source, folder / f"library{i}") for i, source in enumerate(library)]
         main = _compile(compiler, program, folder / "program")
         (folder / "input.bin").write_bytes(input_bytes)

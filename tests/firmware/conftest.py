@@ -7,27 +7,16 @@ import pytest
 
 import pemfc_embedded as pe
 from pemfc_embedded.export.targets import TARGETS
-from pemfc_embedded.simulate.scenarios import simulate
-
-
-def controller(fitted):
-    plant = simulate("mpc", rows=600)
-    return pe.fit_controller(plant.log, plant.config)
-
-
-def committee(fitted):
-    return pe.fit_committee(simulate("electrolysis", rows=60).log, "h2_yield", group="study", members=[3, 4])
-
 
 MODELS = {
-    "physics": lambda fitted: fitted("physics"),
-    "paper": lambda fitted: fitted("paper"),
-    "hybrid": lambda fitted: fitted("hybrid"),
-    "observer": lambda fitted: fitted("physics"),
-    "controller": controller,
-    "committee": committee,
+    "physics": "physics",
+    "paper": "paper",
+    "hybrid": "hybrid",
+    "observer": "physics",
+    "controller": "controller",
+    "committee": "committee",
 }
-"""A model of every kind, by the name of its export. The one named "observer" is exported with that option."""
+"""The kind of model, by the name of its export. The one named "observer" is exported with that option."""
 
 
 @pytest.fixture(params=[name for name, target in TARGETS.items() if target.emulator])
@@ -44,7 +33,7 @@ def export_of(fitted, need_tools, tmp_path_factory):
     @functools.cache
     def export(name):
         folder = tmp_path_factory.mktemp("exports") / name
-        return pe.export_c(MODELS[name](fitted), folder, name=name, observer=name == "observer").path
+        return pe.export_c(fitted(MODELS[name]), folder, name=name, observer=name == "observer").path
 
     return export
 
