@@ -6,10 +6,12 @@
 
 struct pemfc_reservoir_model;
 
-#if defined(__GNUC__) && defined(__x86_64__)
+#if defined(__GNUC__) && !defined(PEMFC_PLAIN_C)
+#if defined(__x86_64__)
 #define PEMFC_HOST_X86
-#elif defined(__GNUC__) && defined(__aarch64__)
+#elif defined(__aarch64__)
 #define PEMFC_HOST_NEON
+#endif
 #endif
 
 /* The functions of one kind of estimator, as pemfc_physics_estimator.h describes them. */

@@ -1,5 +1,10 @@
 /* Plain C, as on a microcontroller, and the choice of an instruction set. */
+#define PEMFC_PRIVATE
+#include "estimator.h"
+
+#if !defined(PEMFC_PLAIN_C)
 #define PEMFC_PLAIN_C
+#endif
 #define PEMFC_SET pemfc_scalar_kernels
 #define PEMFC_SET_NAME "scalar"
 #include "estimator_kernels.h"
