@@ -1,34 +1,53 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-export PATH := $(abspath $(BIN)):$(PATH)
+INSTALL := install --quiet --no-compile
 NATIVE := setup.py pyproject.toml $(wildcard csrc/*.[ch] csrc/host/*.[ch] pemfc_embedded/_native/*.p[xy][dxi])
+export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint test-wheel test-oldest clean
 
 demo: $(VENV)/.demo
 	$(BIN)/pemfc demo demo-output
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --maxprocesses 8
 
 lint: $(VENV)/.test
+	$(BIN)/pip $(INSTALL) --group lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	git ls-files '*.c' '*.h' | xargs $(BIN)/clang-format --dry-run --Werror
 
+# What a user gets: a wheel built from the sdist, with nothing but its own dependencies.
+test-wheel: $(VENV)/.pip
+	rm -rf dist build/wheel
+	$(BIN)/pip $(INSTALL) build
+	$(BIN)/python -m build --quiet
+	$(PYTHON) -m venv --without-pip build/wheel
+	$(BIN)/pip --python build/wheel $(INSTALL) dist/*.whl
+	cd build/wheel && bin/python ../../tools/check_installed.py && bin/pemfc demo
+
+test-oldest: $(VENV)/.pip
+	$(BIN)/pip $(INSTALL) uv
+	$(BIN)/uv venv --clear --python $(PYTHON) build/oldest
+	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct '.[test]'
+	build/oldest/bin/pytest -n auto --maxprocesses 8
+
 clean:
-	rm -rf $(VENV) build demo-output *.egg-info pemfc_embedded/_native/*.so
+	rm -rf $(VENV) build dist demo-output *.egg-info pemfc_embedded/_native/*.so
 
-$(BIN)/pip:
+$(VENV)/.pip:
 	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.demo: $(NATIVE) | $(BIN)/pip
-	$(BIN)/pip install --quiet -e .
+	$(BIN)/python -m pip $(INSTALL) 'pip>=25.1'
 	touch $@
 
-$(VENV)/.test: $(NATIVE) | $(BIN)/pip
-	$(BIN)/pip install --quiet -e '.[test,lint]'
+$(VENV)/.demo: $(NATIVE) $(VENV)/.pip
+	$(BIN)/pip $(INSTALL) -e .
+	touch $@
+
+$(VENV)/.test: $(NATIVE) $(VENV)/.pip
+	$(BIN)/pip $(INSTALL) -e '.[test]'
 	touch $@ $(VENV)/.demo
