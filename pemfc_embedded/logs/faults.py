@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 from pemfc_embedded.config import StackConfig
 from pemfc_embedded.logs.plausibility import MAX_A_PER_CM2, MAX_CELL_V
 from pemfc_embedded.logs.sentinels import find_sentinels
+from pemfc_embedded.logs.spikes import (
+    SPIKE_WINDOW,
+    condition_spikes,
+    excess,
+    load_spikes,
+    noise,
+    running_median,
+)
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.signals import SIGNALS, possible_range
 
 Codes: TypeAlias = NDArray[np.uint8]
 
-SPIKE_WINDOW = 7
-"""A running median over this many samples follows steps and ramps, and ignores up to three wild values."""
-SPIKE_SIGMAS = 8.0
-SPIKE_CELL_V = 0.03
 DEAD_CELL_V = 0.02
 
 
@@ -65,7 +69,7 @@ def row_faults(signals: Mapping[str, Float64], config: StackConfig) -> dict[str,
 
     is_timed = "time" in config.signals and len(signals["current"]) > 2 * SPIKE_WINDOW
     cell_v, current_a = good("voltage") / config.stack.cells, good("current")
-    peak_a = max(float((_running_median(current_a) if is_timed else current_a).max()), 1e-9)
+    peak_a = max(float((running_median(current_a) if is_timed else current_a).max()), 1e-9)
     loaded = current_a > 0.1 * peak_a
     off = _stack_off(cell_v, current_a, peak_a) & (codes["voltage"] == Fault.NONE)
     mark("voltage", (cell_v < DEAD_CELL_V) & ~off, Fault.MISSING_VALUE)
@@ -75,12 +79,18 @@ def row_faults(signals: Mapping[str, Float64], config: StackConfig) -> dict[str,
     if is_timed and not codes["voltage"].all():
         cell_v = good("voltage") / config.stack.cells
         mark("current", _current_dropouts(current_a, cell_v, peak_a) & ~off, Fault.MISSING_VALUE)
-        excess_v = _excess(cell_v)
-        mark("current", _current_spikes(good("current"), excess_v, peak_a), Fault.SPIKE)
-        mark("voltage", _voltage_spikes(cell_v, excess_v, good("current"), peak_a), Fault.SPIKE)
-        voltage_is_calm = np.abs(excess_v) < 0.005 + 4 * _noise(cell_v)
+        mark("voltage", _frozen(cell_v, good("current"), peak_a) & ~off, Fault.MISSING_VALUE)
+        usable = (codes["voltage"] == Fault.NONE) & (codes["current"] == Fault.NONE) & ~off
+        current_spikes, voltage_spikes = np.zeros((2, len(usable)), bool)
+        if np.count_nonzero(usable) > 2 * SPIKE_WINDOW:
+            current_spikes[usable], voltage_spikes[usable] = load_spikes(
+                current_a[usable], cell_v[usable], peak_a
+            )
+        mark("current", current_spikes, Fault.SPIKE)
+        mark("voltage", voltage_spikes, Fault.SPIKE)
+        voltage_is_calm = np.abs(excess(cell_v)) < 0.005 + 4 * noise(cell_v)
         for name in (signals.keys() & SIGNALS.keys()) - {"voltage", "current", "air_stoichiometry"}:
-            mark(name, _condition_spikes(name, good(name)) & voltage_is_calm, Fault.SPIKE)
+            mark(name, condition_spikes(name, good(name)) & voltage_is_calm, Fault.SPIKE)
     for signal_codes in codes.values():
         signal_codes[off] = Fault.STACK_OFF
     return codes
@@ -91,25 +101,6 @@ def hold_last(values: Float64, good: NDArray[np.bool_]) -> Float64:
     if good.all():
         return values
     return values[np.maximum.accumulate(np.where(good, np.arange(len(good)), np.argmax(good)))]
-
-
-def _running_median(values: Float64) -> Float64:
-    from scipy.ndimage import median_filter
-
-    return median_filter(values, SPIKE_WINDOW, mode="mirror")
-
-
-def _excess(values: Float64) -> Float64:
-    return values - _running_median(values)
-
-
-def _noise(values: Float64) -> float:
-    """The standard deviation from one sample to the next, unmoved by steps and spikes."""
-    return 1.05 * float(np.median(np.abs(np.diff(values[: 10**5]))))
-
-
-def _around(values: Float64, rows: np.ndarray, reach: int) -> Float64:
-    return values[np.clip(rows[:, None] + np.arange(-reach, reach + 1), 0, len(values) - 1)]
 
 
 def _stretches(rows: NDArray[np.bool_]) -> tuple[np.ndarray, np.ndarray]:
@@ -139,34 +130,11 @@ def _current_dropouts(current_a: Float64, cell_v: Float64, peak_a: float) -> NDA
     return dropped
 
 
-def _current_spikes(current_a: Float64, excess_v: Float64, peak_a: float) -> NDArray[np.bool_]:
-    """A real pulse of load moves the voltage the other way, within a sample."""
-    excess_a = _excess(current_a)
-    spikes = np.abs(excess_a) > max(0.15 * peak_a, SPIKE_SIGMAS * _noise(current_a))
-    rows = np.flatnonzero(spikes)
-    response_v = (-np.sign(excess_a[rows, None]) * _around(excess_v, rows, 1)).max(axis=1)
-    spikes[rows] = response_v < 0.03 * np.abs(excess_a[rows]) / peak_a
-    return spikes
-
-
-def _voltage_spikes(
-    cell_v: Float64, excess_v: Float64, current_a: Float64, peak_a: float
-) -> NDArray[np.bool_]:
-    """Excursions larger than the nearby change of load can explain, other than a jump that then decays."""
-    floor_v = SPIKE_CELL_V + SPIKE_SIGMAS * _noise(cell_v)
-    spikes = np.abs(excess_v) > floor_v
-    rows = np.flatnonzero(spikes)
-    near_a = _around(current_a, rows, SPIKE_WINDOW // 2 + 1)
-    load_change = np.ptp(near_a, axis=1) / (np.abs(near_a).max(axis=1) + 0.005 * peak_a)
-    near_v = _around(cell_v - excess_v, rows, SPIKE_WINDOW // 2 + 1)
-    lasting_v = np.abs(near_v[:, -1] - near_v[:, 0])
-    spikes[rows] = np.abs(excess_v[rows]) > floor_v + 0.5 * load_change + 2 * lasting_v
-    return spikes
-
-
-def _condition_spikes(name: str, values: Float64) -> NDArray[np.bool_]:
-    usual = abs(float(np.percentile(values[:: len(values) // 10**4 + 1], 95)))
-    floor = {"K": 8.0, "Pa": 0.3 * usual, "mol/s": usual, "1": 0.4}[SIGNALS[name].unit]
-    if np.ptp(values) < floor:
-        return np.zeros(len(values), bool)
-    return np.abs(_excess(values)) > floor + SPIKE_SIGMAS * _noise(values)
+def _frozen(cell_v: Float64, current_a: Float64, peak_a: float) -> NDArray[np.bool_]:
+    """Stretches in which a voltage that usually flickers repeats itself, although the load changes."""
+    frozen = np.zeros(len(cell_v), bool)
+    starts, stops = _stretches(np.diff(cell_v, prepend=np.nan) == 0)
+    is_long = (stops - starts > SPIKE_WINDOW) & (noise(cell_v) > 0)
+    for start, stop in zip(starts[is_long], stops[is_long], strict=True):
+        frozen[start:stop] = np.ptp(running_median(current_a[start:stop])) > 0.1 * peak_a
+    return frozen

@@ -56,12 +56,14 @@ def prepare_runs(
     left_out: Counter[str] = Counter()
     split = [_split(log, config, left_out, need_voltage=True) for log in _listed(logs)]
     period_s = (period_s or config.period_s or _default_period(split)) if "time" in config.signals else None
-    runs = [
-        _sample(piece, config, period_s, spacing_s)
-        for pieces, spacing_s in _within_limit(split, period_s)
-        for piece in _without_faults(pieces, config, left_out)
-    ]
-    runs = [run for run in runs if not np.isnan(run.voltage).all()]
+    runs = []
+    for pieces, spacing_s in _within_limit(split, period_s):
+        for piece in _without_faults(pieces, config, left_out):
+            run = _sample(piece, config, period_s, spacing_s)
+            logged, kept = (int(np.isfinite(v).sum()) for v in (piece.signals["voltage"], run.voltage))
+            left_out["closer than the period"] += logged - kept
+            if kept:
+                runs.append(run)
     if not runs:
         reasons = ", ".join(f"{rows} for {reason}" for reason, rows in (+left_out).items())
         raise PemfcError(f"No row is usable: {reasons} were left out. Check the log with `pemfc inspect`.")

@@ -57,6 +57,28 @@ def test_faults_are_left_out_with_their_reason(column, value, count, reason):
         assert (run.inputs[start : start + count, index] == clean.inputs[start - 1, index]).all()
 
 
+@pytest.mark.parametrize(("column", "factor"), [(VOLTAGE, 0.75), (VOLTAGE, 1.25), (CURRENT, 4.0)])
+@pytest.mark.parametrize("offset", [-2, 3])
+def test_spikes_beside_a_step_of_load(column, factor, offset):
+    log = logged(1500)
+    steps = np.flatnonzero(np.abs(log[CURRENT].diff()) > 40)
+    rows = steps[np.diff(steps, prepend=0) > 10] + offset
+    log.loc[rows, column] *= factor
+    (run,) = prepare_runs(log, config()).runs
+    assert len(rows) > 10
+    assert np.isnan(run.voltage[rows]).mean() > 0.7
+    assert not np.isnan(np.delete(run.voltage, (rows[:, None] + np.arange(-3, 4)).ravel())).any()
+
+
+def test_a_frozen_voltage_is_missing():
+    log = logged(1500)
+    log.loc[500:699, VOLTAGE] = log.loc[499, VOLTAGE]
+    log[VOLTAGE] += np.where(
+        log.index.isin(range(499, 700)), 0, np.random.default_rng(0).normal(0, 0.01, 1500)
+    )
+    assert prepare_runs(log, config()).left_out == {"missing value": 200}
+
+
 def switched_off(log, start, count):
     rows = log.index[start : start + count]
     log.loc[rows, [CURRENT, FLOW]] = [-0.06, 0.0]
@@ -72,7 +94,8 @@ def test_periods_with_the_stack_off(start, count, runs):
     assert (dataset.left_out, len(dataset.runs)) == ({"stack off": count}, runs)
 
 
-def test_faults_do_not_spoil_a_fit(pemfc, tmp_path, simulated, config_path, unseen_log):
+@pytest.mark.parametrize("kind", ["physics", "hybrid"])
+def test_faults_do_not_spoil_a_fit(kind, pemfc, tmp_path, simulated, config_path, unseen_log):
     log, random = simulated.log.copy(), np.random.default_rng(0)
     for name, value in [
         ("voltage", 0),
@@ -84,7 +107,7 @@ def test_faults_do_not_spoil_a_fit(pemfc, tmp_path, simulated, config_path, unse
         log.loc[random.choice(len(log), 15), name] = value
     log.loc[700:800, ["voltage", "current"]] = 0
     log.to_csv(tmp_path / "faulty.csv", index=False)
-    arguments = (tmp_path / "faulty.csv", "-c", config_path, "-o", tmp_path / "m.pemfc", "--kind", "physics")
+    arguments = (tmp_path / "faulty.csv", "-c", config_path, "-o", tmp_path / "m.pemfc", "--kind", kind)
     printed = pemfc("fit", *arguments).output
     assert all(reason in printed for reason in ("stack off", "sentinel value", "spike", "missing value"))
 
@@ -93,7 +116,7 @@ def test_faults_do_not_spoil_a_fit(pemfc, tmp_path, simulated, config_path, unse
             pe.Estimator(model).run(unseen_log[list(model.inputs)].to_numpy()) - unseen_log["voltage"]
         )
 
-    clean = pe.fit(simulated.log, simulated.config, kind="physics")
+    clean = pe.fit(simulated.log, simulated.config, kind=kind)
     assert error_v(pe.load(tmp_path / "m.pemfc")) < 1.1 * error_v(clean)
 
 
@@ -181,4 +204,6 @@ def test_no_reference_log_is_refused(data_folder):
     assert layouts
     for layout in layouts:
         for path in layout.parent.glob("*.csv"):
-            assert prepare_runs(path, layout).left_out == {}
+            assert prepare_runs(path, layout).left_out == (
+                {"closer than the period": 6} if "greenlight" in str(path) else {}
+            )
