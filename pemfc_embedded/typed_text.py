@@ -6,18 +6,14 @@ from collections.abc import Iterable
 from charset_normalizer import from_bytes
 
 # With more code pages to choose from, the one ° or ² in a file of digits is taken for another letter.
-NARROW_ENCODINGS = ["utf_8", "cp1252", "latin_1"]
-WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 def encoding_of(content: bytes) -> str:
-    """A table cannot be ranked as prose is, so the first narrow encoding that fits wins."""
-    allowed = NARROW_ENCODINGS + WIDE_ENCODINGS * (b"\0" in content[:4096])
-    matches = from_bytes(content, cp_isolation=allowed, threshold=100, preemptive_behaviour=False)
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    if fitting and fitting[0] in WIDE_ENCODINGS:
-        return fitting[0]
-    return next((name for name in NARROW_ENCODINGS if name in fitting), "utf_8")
+    """A table cannot be ranked as prose is, so no sample of it is judged: only whether it decodes."""
+    return from_bytes(
+        content, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    )[0].encoding
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:

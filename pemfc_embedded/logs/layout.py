@@ -158,7 +158,7 @@ def _padded(row: Row, count: int) -> Row:
 
 
 def _labels(row: Row) -> Row:
-    labels = [" ".join(cell.strip("\0\ufeff").split()) for cell in row]
+    labels = [" ".join(cell.split()) for cell in row]
     return [COMMENT.sub("", labels[0], 1) if COMMENT.match(labels[0]) else labels[0], *labels[1:]]
 
 

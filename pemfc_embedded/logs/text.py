@@ -49,10 +49,11 @@ def open_text(path: Path, options: LogOptions, wanted: Sequence[Column], lenient
         check_limit(HEAD_BYTES - len(head), MAX_LINE_BYTES, "bytes in a line")
     encoding = options.encoding or encoding_of(head)
     text = io.TextIOWrapper(io.BytesIO(head), encoding, "replace")
-    lines = [line.lstrip("\ufeff") for line in islice(text, MIN_HEAD_ROWS)]
+    lines = list(islice(text, MIN_HEAD_ROWS))
     lines += text.readlines(2**18)[: HEAD_ROWS - MIN_HEAD_ROWS]
+    lines = [line.replace("\0", "").lstrip("\ufeff") for line in lines]
     check_limit(max(map(len, lines), default=0), MAX_LINE_BYTES, "bytes in a line")
-    if len(re.findall("[\0-\x08\x0e-\x19]", start := "".join(lines[:20])[:4096])) > len(start) / 20:
+    if len(re.findall("[\x01-\x08\x0e-\x19]", start := "".join(lines[:20])[:4096])) > len(start) / 20:
         raise PemfcError(
             "It is not a text table. Unpack it if it is compressed; otherwise give it the suffix of its "
             "format: .xlsx, .parquet, .mat, .mf4 or .blf."
