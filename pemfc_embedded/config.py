@@ -16,7 +16,7 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.signals import SIGNALS
 from pemfc_embedded.typed_text import decode, did_you_mean
-from pemfc_embedded.units import OPEN, unit_of
+from pemfc_embedded.units import DATE_TIME, OPEN, unit_of
 
 MAX_TOML_BYTES = 2**20
 MAX_EXTRA_COLUMNS = 32
@@ -25,6 +25,8 @@ ALTERNATIVES = (
     ("cathode_dew_point", "cathode_humidity"),
     ("anode_dew_point", "anode_humidity"),
 )
+IMPLIED_UNITS = {"time": DATE_TIME, "air_stoichiometry": "1"}
+"""A time with no unit must be date-time text: a column of numbers is refused when it is read."""
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Number: TypeAlias = Annotated[float, Field(strict=True)]
@@ -105,6 +107,10 @@ class StackConfig(Table):
     @field_validator("signals")
     @classmethod
     def _check_signals(cls, signals: dict[str, Source]) -> dict[str, Source]:
+        for name in signals.keys() & IMPLIED_UNITS.keys():
+            signals[name] = signals[name].model_copy(
+                update={"unit": signals[name].unit or IMPLIED_UNITS[name]}
+            )
         for name, source in signals.items():
             _check_signal(name, source)
         for name in ("voltage", "current"):

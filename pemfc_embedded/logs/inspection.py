@@ -71,7 +71,7 @@ def draft_config(found: Inspection, log_options: Mapping[str, str]) -> str:
             lines += _signal_lines(signal, found.signals[signal])
     absent = ", ".join(signal for signal in SIGNALS if signal not in found.signals)
     lines += [
-        f"# Not found: {absent}.",
+        f"# Not mapped: {absent}.",
         '# Map any of these, or state a constant: anode_pressure = { value = 1.5, unit = "bara" }',
         "",
         "[extra]",

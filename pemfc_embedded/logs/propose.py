@@ -121,7 +121,8 @@ def propose_signals(found: Survey) -> dict[str, Match]:
     matches = {}
     for signal in _PATTERNS:
         ranks = ((_rank(signal, c, m), c) for c, m in zip(found.columns, meanings, strict=True))
-        ranked = sorted(((rank, c) for rank, c in ranks if rank is not None), key=lambda pair: pair[0])
+        fitting = [(rank, c) for rank, c in ranks if rank is not None]
+        ranked = sorted(fitting, key=lambda pair: (pair[0], len(pair[1].name)))  # the plainest name first
         if not ranked and signal in REQUIRED:
             ranked = [(0, c) for c in found.columns if find_unit(signal, c.unit) and c.low < c.high]
         if ranked or signal in REQUIRED:
@@ -132,13 +133,21 @@ def propose_signals(found: Survey) -> dict[str, Match]:
     return matches
 
 
+def _agree(first: Float64, second: Float64) -> bool:
+    """Whether two columns are one measurement, read a moment apart or rounded differently."""
+    spread = np.fmax.reduce(first) - np.fmin.reduce(first)
+    return np.array_equal(first, second, equal_nan=True) or np.allclose(
+        first, second, 0, 0.005 * spread, equal_nan=True
+    )
+
+
 def _match(signal: str, ranked: Sequence[tuple[int, ColumnSummary]], found: Survey) -> Match:
     names = [column.name for _, column in ranked[:8]]
     if not ranked:
         return Match(None, None, "no column's name or unit says that it is this")
     best = ranked[0][1]
     tied = (found.sample[column.position - 1] for rank, column in ranked if rank == ranked[0][0])
-    if not all(np.array_equal(values, found.sample[best.position - 1], equal_nan=True) for values in tied):
+    if not all(_agree(values, found.sample[best.position - 1]) for values in tied):
         return Match(None, None, "several columns fit", names)
     is_unique = sum(column.name == best.name for column in found.columns) == 1
     column = best.name if is_unique else best.position

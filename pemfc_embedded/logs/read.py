@@ -154,8 +154,8 @@ def _check_unit(name: str, table: OpenTable, index: int, config: StackConfig) ->
     declared = unit_of(name, source.unit)
     if declared.name == DATE_TIME:
         raise PemfcError(
-            f"Column {table.names[index]!r} holds numbers, not dates. Give their unit: s for Unix time, "
-            "d for a spreadsheet's serial dates."
+            f'Column {table.names[index]!r} holds numbers, not dates. Give their unit, such as unit = "s", '
+            "which also serves for Unix time; a spreadsheet's serial dates are in d."
         )
     stated = find_unit(name, table.stated_unit(index))
     overridden = isinstance(source.column, int) or abs(source.scale) != 1

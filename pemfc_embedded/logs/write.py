@@ -1,17 +1,23 @@
 """Tables for the user, as CSV."""
 
+from pathlib import Path
+
 import numpy as np
 import orjson
 import pandas as pd
 
+from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.files import PathLike, atomic_path
 from pemfc_embedded.logs.cells import is_number
+from pemfc_embedded.logs.formats import EXTRA_OF_SUFFIX
 
 BLOCK_ROWS = 50_000
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """UTF-8, with the shortest digits that give each number back. NaN is an empty cell."""
+    if (suffix := Path(path).suffix.lower()) in EXTRA_OF_SUFFIX:
+        raise PemfcError(f"{path} would hold CSV text, which a {suffix} reader cannot open. Name it .csv.")
     with atomic_path(path) as draft, draft.open("wb") as file:
         file.write(b",".join(map(_text_cell, frame.columns)) + b"\n")
         for start in range(0, len(frame), BLOCK_ROWS):

@@ -1,5 +1,6 @@
 """The table of scenarios. It imports nothing heavy, because the help of `pemfc simulate` reads it."""
 
+import math
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import signature
@@ -40,6 +41,8 @@ def simulate(scenario: str, **options: Any) -> Simulated:
     function = getattr(import_module(f"{__package__}.{module}"), name)
     if unknown := options.keys() - signature(function).parameters.keys():
         raise PemfcError(f"The {scenario} scenario has no {min(unknown)!r} option. Leave it out.")
+    if not 0 < options.get("period_s", 1.0) < math.inf:
+        raise PemfcError(f"A period of {options['period_s']} s is impossible. Give a positive one.")
     return function(**options)
 
 

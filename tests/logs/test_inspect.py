@@ -82,5 +82,6 @@ def test_real_exports_fit_from_the_draft_alone(folder, stack, pemfc, tmp_path, d
     ours, given = pe.read_log(log, tmp_path / "stack.toml"), pe.read_log(log, log.with_name("stack.toml"))
     shared = [name for name in given if name in ours and name != "temperature"]  # several sensors would do
     assert len(shared) >= 6
+    assert "air_stoichiometry" not in ours  # a measured flow is better, even if two channels log it
     assert_frame_equal(ours[shared], given[shared])
     assert pe.fit(ours[:400], tmp_path / "stack.toml", kind="physics").rows > 370

@@ -161,3 +161,16 @@ def test_real_logs_lose_no_row(name, part, data_folder):
     assert_array_equal(run.time_s, log["time"])
     assert_array_equal(run.voltage, log["voltage"].to_numpy(np.float32))
     assert_array_equal(run.inputs, log[list(dataset.inputs)].to_numpy(np.float32))
+
+
+def test_rows_between_ticks_are_counted():
+    dataset = prepare_runs(logged(400), config(period_s=4.0))
+    assert (len(dataset.runs[0].voltage), dataset.left_out) == (100, {"closer than the period": 300})
+
+
+def test_a_time_without_a_unit_must_be_dates():
+    log, layout = logged(400), config(time={"unit": ""})
+    with pytest.raises(pe.PemfcError, match="Give their unit"):
+        pe.read_log(log, layout)
+    dated = log.assign(Time=pd.to_datetime(log["Time"], unit="s").astype(str))
+    assert_array_equal(pe.read_log(dated, layout)["time"], log["Time"])

@@ -68,3 +68,9 @@ def test_written_text_is_never_a_formula(tmp_path):
     with (tmp_path / "out.csv").open(newline="") as file:
         written = [row[0] for row in csv.reader(file)]
     assert written == ["'=name", "'=1+1", "'@sum", "'+cmd", "'-2+3", "-2.5", 'a "b", c', "two\nlines", ""]
+
+
+def test_csv_is_not_written_under_another_format_s_name(tmp_path):
+    with pytest.raises(PemfcError, match=r"Name it \.csv"):
+        write_table(pd.DataFrame({"a": [1.0]}), tmp_path / "table.xlsx")
+    assert not list(tmp_path.iterdir())
