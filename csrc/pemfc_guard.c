@@ -11,6 +11,7 @@
 #define GUARD_SUSPECT_SAMPLES 3u
 
 #define GUARD_SAMPLES_TO_STUCK 3.0f
+#define GUARD_SAMPLES_TO_LATCH 16.0f
 
 PEMFC_API void pemfc_guard_gap(const pemfc_guard_model *model, float *state) {
     float *last = &state[model->n_inputs];
@@ -60,7 +61,7 @@ PEMFC_API uint32_t pemfc_guard_voltage(const pemfc_guard_model *model, float *st
         last[GUARD_CURRENT] = current;
         last[GUARD_SUSPECT_SAMPLES] = 0.0f;
     } else {
-        if (last[GUARD_SUSPECT_SAMPLES] < GUARD_SAMPLES_TO_STUCK) {
+        if (last[GUARD_SUSPECT_SAMPLES] < GUARD_SAMPLES_TO_LATCH) {
             const bool voltage_moved = pemfc_abs(expected - last[GUARD_EXPECTED]) > model->stuck_swing[0];
             const bool load_moved = pemfc_abs(current - last[GUARD_CURRENT]) > model->stuck_swing[1];
             last[GUARD_SUSPECT_SAMPLES] =

@@ -41,8 +41,9 @@ PEMFC_API uint32_t pemfc_guard_inputs(const pemfc_guard_model *model, float *hel
  * cannot follow the sensor. Returns zero or one of PEMFC_VOLTAGE_FAULTS.
  *
  * The voltage is stuck once it has repeated exactly for three samples in which both the expected voltage and
- * the current were more than stuck_swing from where they were when it last changed. It stays so until it
- * changes. At constant load, a stuck sensor cannot be told from a quiet one, and does no harm. */
+ * the current were more than stuck_swing from where they were when it last changed. A load that is back
+ * within sixteen samples was perhaps a glitch of the current sensor; otherwise the voltage stays stuck until
+ * it changes. At constant load, a stuck sensor cannot be told from a quiet one, and does no harm. */
 PEMFC_API uint32_t pemfc_guard_voltage(const pemfc_guard_model *model, float *state, float voltage,
                                        float expected);
 

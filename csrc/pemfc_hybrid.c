@@ -2,24 +2,10 @@
 #define PEMFC_HYBRID_C
 
 #include "pemfc_hybrid.h"
-#include "pemfc_hybrid_state.h"
-#include "pemfc_hybrid_trial.h"
+#include "pemfc_hybrid_doubt.h"
+#include "pemfc_hybrid_errors.h"
 
-#define HYBRID_SHORT_RATE 0.25f
-#define HYBRID_LONG_RATE 0.05f
-#define HYBRID_LONG_SAMPLES 20.0f
-/* The learner sees each value less this share of its long mean, since errors are strongly autocorrelated. */
-#define HYBRID_WHITENING 0.97f
-#define HYBRID_PATIENCE 12.0f /* doubtful samples in a row, after which the voltage is believed */
-#define HYBRID_MISFIT_RATE 0.002f
 #define HYBRID_LARGEST_LEARNED 3.0f /* times the limit of the frozen correction */
-
-/* What the readouts make of one row. */
-typedef struct {
-    float physics; /* V */
-    float frozen;  /* added to the physics */
-    float learned; /* added to both */
-} hybrid_parts;
 
 PEMFC_API uint32_t pemfc_hybrid_state_floats(const pemfc_hybrid_model *m) {
     return hybrid_layout_of(m).end;
@@ -114,109 +100,34 @@ PEMFC_INLINE float hybrid_merge(const pemfc_hybrid_model *m, const float *record
     return pemfc_clamp(parts->physics + correction, 0.0f, m->physics.guard.voltage_range[1]);
 }
 
-/* mean[n] += rate * (x[n] - mean[n]), for a multiple of 16. */
-PEMFC_INLINE void hybrid_follow(float *mean, float rate, const float *x, uint32_t n) {
-    for (uint32_t i = 0u; i < n; i += PEMFC_LANES) {
-        const pemfc_lanes old = pemfc_lanes_load(&mean[i]);
-        const pemfc_lanes excess = pemfc_lanes_sub(pemfc_lanes_load(&x[i]), old);
-        pemfc_lanes_store(&mean[i], pemfc_lanes_mul_add(excess, pemfc_lanes_splat(rate), old));
-    }
-}
-
-/* Take in a voltage that is believed. Scratch starts with this row's directions. */
-static void hybrid_observe(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state, float *scratch,
-                           const hybrid_parts *parts, float voltage, bool may_learn) {
-    const uint32_t rank = (m->adapt != 0u) ? m->learner.rank : 0u;
-    const float *directions = scratch;
-    float *regressor = &scratch[rank];
-    float *short_means = &state[at->direction_means];
-    float *long_means = &short_means[rank];
-    float *recent = &state[at->recent];
-    float *frozen = &recent[HYBRID_ERRORS + (HYBRID_FROZEN * HYBRID_LEVELS)];
-    float *adapted = &recent[HYBRID_ERRORS + (HYBRID_ADAPTED * HYBRID_LEVELS)];
-    float *misfit = &state[at->record + HYBRID_MISFIT];
-    /* The first few errors are averaged evenly, so that the means have no start to forget. */
-    const float even_rate = 1.0f / (recent[HYBRID_MEASURED] + 1.0f);
-    const float short_rate = pemfc_max(even_rate, HYBRID_SHORT_RATE);
-    const float long_rate = pemfc_max(even_rate, HYBRID_LONG_RATE);
-    float residuals[HYBRID_MEMBERS];
-    residuals[HYBRID_PHYSICS] = voltage - parts->physics;
-    residuals[HYBRID_FROZEN] = residuals[HYBRID_PHYSICS] - parts->frozen;
-    residuals[HYBRID_ADAPTED] =
-        residuals[HYBRID_FROZEN] - pemfc_dot(&state[at->trial_weights], directions, rank);
-
-    recent[HYBRID_LAST_PHYSICS] = parts->physics;
-    if (state[at->trial + HYBRID_TRIAL_LEFT] > 0.0f) {
-        trial_check(m, at, state, regressor, residuals);
-    }
-    if (may_learn && (rank > 0u) && (recent[HYBRID_MEASURED] > 0.0f)) {
-        pemfc_copy(regressor, directions, rank);
-        pemfc_axpy(regressor, -HYBRID_WHITENING, long_means, rank);
-        pemfc_learner_update(&m->learner, state, &regressor[rank], regressor,
-                             residuals[HYBRID_FROZEN] - (HYBRID_WHITENING * frozen[HYBRID_LONG]));
-    }
-
-    for (uint32_t i = 0u; i < HYBRID_ADAPTED; i++) {
-        float *level = &recent[HYBRID_ERRORS + (i * HYBRID_LEVELS)];
-        level[HYBRID_LAST] = residuals[i];
-        level[HYBRID_SHORT] += short_rate * (residuals[i] - level[HYBRID_SHORT]);
-        level[HYBRID_LONG] += long_rate * (residuals[i] - level[HYBRID_LONG]);
-    }
-    /* The adapted member's past errors are those that today's weights would have made. */
-    hybrid_follow(short_means, short_rate, directions, rank);
-    hybrid_follow(long_means, long_rate, directions, rank);
-    adapted[HYBRID_LAST] = frozen[HYBRID_LAST] - pemfc_dot(state, directions, rank);
-    adapted[HYBRID_SHORT] = frozen[HYBRID_SHORT] - pemfc_dot(state, short_means, rank);
-    adapted[HYBRID_LONG] = frozen[HYBRID_LONG] - pemfc_dot(state, long_means, rank);
-
-    *misfit += HYBRID_MISFIT_RATE * ((frozen[HYBRID_LAST] * frozen[HYBRID_LAST]) - *misfit);
-    recent[HYBRID_MEASURED] = pemfc_min(recent[HYBRID_MEASURED] + 1.0f, HYBRID_LONG_SAMPLES);
-    recent[HYBRID_AGE] = 0.0f;
-}
-
-/* A voltage that is an outlier, or comes with a bad input, is ignored. If that goes on, the stack has more
- * likely changed or a sensor died, and the error levels start again from it. */
-PEMFC_INLINE bool hybrid_believes(float *recent, float *trial, bool is_doubtful) {
-    const float doubted = is_doubtful ? (recent[HYBRID_DOUBTED] + 1.0f) : 0.0f;
-    const bool is_lasting = doubted > HYBRID_PATIENCE;
-    if (is_lasting && !(recent[HYBRID_DOUBTED] > HYBRID_PATIENCE)) {
-        recent[HYBRID_MEASURED] = 0.0f;
-        trial[HYBRID_TRIAL_LEFT] = 0.0f;
-    }
-    recent[HYBRID_DOUBTED] = pemfc_min(doubted, 2.0f * HYBRID_PATIENCE);
-    return is_lasting || !is_doubtful;
-}
-
-/* Hand this sample to the physics, and start again whichever part went wrong. */
-static void hybrid_recover(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
-                           hybrid_parts *parts, float *directions) {
-    if (pemfc_abs(parts->frozen) <= m->limits[PEMFC_LIMIT_CORRECTION]) {
+/* Start again whichever part went wrong. */
+static void hybrid_recover(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state, float frozen) {
+    if (pemfc_abs(frozen) <= m->limits[PEMFC_LIMIT_CORRECTION]) {
         pemfc_learner_init(&m->learner, state);
         pemfc_hybrid_gap(m, state);
     }
     pemfc_fill(&state[at->features], 0.0f, pemfc_features_state_floats(&m->features));
-    pemfc_fill(directions, 0.0f, m->learner.rank);
-    state[at->recent + HYBRID_SEEN] = -1.0f; /* this sample does not count */
-    parts->frozen = 0.0f;
-    parts->learned = 0.0f;
+    state[at->recent + HYBRID_SEEN] = 0.0f;
 }
 
 PEMFC_API uint32_t pemfc_hybrid_step(const pemfc_hybrid_model *m, float *state, float *scratch,
                                      const float *u, float voltage, float *predicted) {
     const hybrid_layout at = hybrid_layout_of(m);
     const uint32_t n_feature_floats = pemfc_features_state_floats(&m->features);
-    const float outlier_v = m->limits[PEMFC_LIMIT_OUTLIER];
     const float refit_v = m->limits[PEMFC_LIMIT_REFIT];
     float *recent = &state[at.recent];
     float *trial = &state[at.trial];
     float *features_before = &scratch[hybrid_kernel_floats(m)];
+    const bool is_warm = recent[HYBRID_SEEN] >= HYBRID_WARM_SAMPLES;
     pemfc_stack_terms terms;
     uint32_t status = hybrid_evaluate(m, &state[at.guard], u, &terms);
     const float swing = pemfc_abs(terms.stack_voltage - recent[HYBRID_LAST_PHYSICS]);
-    const bool is_leap = swing > outlier_v;
+    const bool is_leap = is_warm && (swing > m->limits[PEMFC_LIMIT_OUTLIER]);
     hybrid_parts parts;
-    bool is_warm;
+    float frozen;
+    bool is_sane;
     bool is_believed = false;
+    bool is_dropout = false;
 
     if (is_leap) {
         pemfc_copy(features_before, &state[at.features], n_feature_floats);
@@ -226,39 +137,40 @@ PEMFC_API uint32_t pemfc_hybrid_step(const pemfc_hybrid_model *m, float *state, 
         pemfc_learner_project(&m->learner, &state[at.features], &scratch[m->learner.rank], scratch);
         parts.learned = pemfc_dot(state, scratch, m->learner.rank);
     }
-    if (!hybrid_is_sane(m, &parts)) {
-        hybrid_recover(m, &at, state, &parts, scratch);
+    frozen = parts.frozen;
+    is_sane = hybrid_is_sane(m, &parts);
+    if (!is_sane) {
+        parts.frozen = 0.0f;
+        parts.learned = 0.0f;
+        pemfc_fill(scratch, 0.0f, m->learner.rank);
         status |= PEMFC_PHYSICS_ONLY;
     }
-    is_warm = recent[HYBRID_SEEN] >= HYBRID_WARM_SAMPLES;
-    *predicted = hybrid_merge(m, &state[at.record], recent, &parts, is_warm,
+    *predicted = hybrid_merge(m, &state[at.record], recent, &parts, is_warm && is_sane,
                               hybrid_lead_row(m, (uint32_t)recent[HYBRID_AGE]));
     recent[HYBRID_SEEN] = pemfc_min(recent[HYBRID_SEEN] + 1.0f, HYBRID_WARM_SAMPLES);
     recent[HYBRID_AGE] = pemfc_min(recent[HYBRID_AGE] + 1.0f, (float)m->n_leads);
 
     status |= pemfc_guard_voltage(&m->physics.guard, &state[at.guard], voltage, parts.physics);
     if ((status & PEMFC_VOLTAGE_FAULTS) == 0u) {
-        /* After a real leap of the load, the model is likelier to be wrong than the voltage. But a leap that
-         * the voltage does not follow is a dropout of an input, and the features must forget it. */
-        const float last_voltage = recent[HYBRID_LAST_PHYSICS] + recent[HYBRID_ERRORS + HYBRID_LAST];
-        const bool is_unfollowed =
-            is_warm && is_leap && (pemfc_abs(voltage - last_voltage) < (0.25f * swing));
-        const float gate = is_unfollowed ? outlier_v : (outlier_v + (0.5f * swing));
-        if ((recent[HYBRID_MEASURED] > 0.0f) && (pemfc_abs(voltage - *predicted) > gate)) {
-            status |= PEMFC_VOLTAGE_OUTLIER;
-        }
-        is_believed =
-            hybrid_believes(recent, trial, (status & (PEMFC_INPUT_FAULTS | PEMFC_VOLTAGE_OUTLIER)) != 0u);
-        if (is_unfollowed && !is_believed) {
-            pemfc_copy(&state[at.features], features_before, n_feature_floats);
-        }
+        const bool is_unfollowed = is_leap && doubt_is_unfollowed(recent, voltage, swing);
+        status |= doubt_outlier(m, recent, voltage - *predicted, is_unfollowed ? 0.0f : swing);
+        is_believed = doubt_believes(recent, trial, status);
+        is_dropout = is_unfollowed && !is_believed;
+    }
+    if (is_dropout) {
+        pemfc_copy(&state[at.features], features_before, n_feature_floats);
+    } else if (!is_sane) {
+        hybrid_recover(m, &at, state, frozen);
+    } else {
+        /* the features keep this row */
     }
     if (is_believed) {
         const bool may_learn = is_warm && ((status & ~(uint32_t)PEMFC_INPUT_UNTRAINED) == 0u);
-        hybrid_observe(m, &at, state, scratch, &parts, voltage, may_learn);
+        errors_observe(m, &at, state, scratch, &parts, voltage, may_learn);
     }
+    doubt_count_rest(recent, status);
     trial[HYBRID_TRIAL_LEFT] = pemfc_max(trial[HYBRID_TRIAL_LEFT] - 1.0f, 0.0f);
-    if (is_believed && is_warm && !(trial[HYBRID_TRIAL_LEFT] > 0.0f)) {
+    if (is_believed && is_warm && is_sane && !(trial[HYBRID_TRIAL_LEFT] > 0.0f)) {
         trial_start(m, &at, state);
     }
     if (state[at.record + HYBRID_MISFIT] > (refit_v * refit_v)) {

@@ -33,7 +33,8 @@
 #define HYBRID_LAST_PHYSICS 4u /* at the last of them, V */
 #define HYBRID_WEIGHTS 5u      /* [members] */
 #define HYBRID_ERRORS 8u       /* [members][levels] */
-#define HYBRID_RECENT_FLOATS 17u
+#define HYBRID_REST 17u        /* samples until learning resumes */
+#define HYBRID_RECENT_FLOATS 18u
 
 /* The trial forecast: how things stood at its origin, and how it has done. */
 #define HYBRID_TRIAL_LEFT 0u /* samples to go */
@@ -60,6 +61,13 @@ typedef struct {
     uint32_t end;
 } hybrid_layout;
 
+/* What the readouts make of one row. */
+typedef struct {
+    float physics; /* V */
+    float frozen;  /* added to the physics */
+    float learned; /* added to both */
+} hybrid_parts;
+
 /* Vectors are fastest on multiples of 16 floats. */
 PEMFC_INLINE uint32_t hybrid_aligned(uint32_t n_floats) {
     return (n_floats + 15u) & ~(uint32_t)15u;
@@ -77,6 +85,11 @@ PEMFC_INLINE hybrid_layout hybrid_layout_of(const pemfc_hybrid_model *m) {
     at.guard = at.trial + HYBRID_TRIAL_FLOATS;
     at.end = at.guard + pemfc_guard_state_floats(&m->physics.guard);
     return at;
+}
+
+/* Until then, nothing is concluded that outlasts the error levels. */
+PEMFC_INLINE bool hybrid_is_rested(const float *recent) {
+    return !(recent[HYBRID_REST] > 0.0f);
 }
 
 /* The row of the per-lead tables, for a sample that follows `skipped` others after the origin. */

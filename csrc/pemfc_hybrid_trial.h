@@ -66,7 +66,6 @@ PEMFC_INLINE void trial_judge_learning(float *record, float frozen_error, float 
 PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *at, float *state,
                               float *scratch, const float *residuals) {
     float *trial = &state[at->trial];
-
     const float *recent = &state[at->recent];
     const uint32_t lead_row = m->n_leads - (uint32_t)trial[HYBRID_TRIAL_LEFT];
     const float swing = pemfc_max(pemfc_abs(recent[HYBRID_LAST_PHYSICS] - trial[HYBRID_TRIAL_PHYSICS]),
@@ -82,7 +81,9 @@ PEMFC_INLINE void trial_check(const pemfc_hybrid_model *m, const hybrid_layout *
         trial[HYBRID_TRIAL_SQUARES + i] += errors[i] * errors[i];
         merged += shares[i] * errors[i];
     }
-    trial_judge_learning(&state[at->record], errors[HYBRID_FROZEN], errors[HYBRID_ADAPTED]);
+    if (hybrid_is_rested(recent)) {
+        trial_judge_learning(&state[at->record], errors[HYBRID_FROZEN], errors[HYBRID_ADAPTED]);
+    }
     trial[HYBRID_TRIAL_SWING] = swing;
     trial_rescale_band(&state[at->record], trial[HYBRID_TRIAL_SCALE], pemfc_abs(merged) > half_band);
     trial[HYBRID_TRIAL_COUNT] += 1.0f;

@@ -1,9 +1,11 @@
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
 import pemfc_embedded as pe
 from pemfc_embedded.export.onnx import physics
+from pemfc_embedded.export.onnx.lock_step import run_rows
 
 KINDS = ["physics", "paper", "hybrid"]
 
@@ -118,3 +120,18 @@ def test_exporting_twice_gives_the_same_file(form, fmpy, model_path, pemfc, tmp_
     for path in paths:
         pemfc("export", model_path("physics"), "-o", path)
     assert paths[0].read_bytes() == paths[1].read_bytes()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_onnx_follows_the_c_through_sensor_faults(kind, fitted, unseen_log, tmp_path):
+    model = fitted(kind)
+    samples = unseen_log[[*model.inputs, "voltage"]].to_numpy(np.float32, copy=True)[:400]
+    samples[0, 0] = np.nan
+    samples[130:135, 0], samples[140:160, 1], samples[170:173] = np.nan, np.inf, -1e9
+    samples[180:185, -1], samples[200:330, -1] = 0.0, samples[200, -1]
+    U, V = samples[:, :-1], samples[:, -1]
+    replay = pe.Estimator(model, adapt=False).replay(U, V)
+    assert kind == "physics" or (replay.statuses & pe.Status.VOLTAGE_STUCK).any()
+    graph = onnx.load(pe.export_onnx(model, tmp_path / "model.onnx").path)
+    found = run_rows(graph, {"u": U, "voltage": V})["prediction"].ravel()
+    np.testing.assert_allclose(found, replay.predictions, atol=20e-6 * model.cells, rtol=0)

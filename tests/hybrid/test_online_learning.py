@@ -135,6 +135,53 @@ def test_a_dropout_of_the_current_to_zero_is_forgotten(hybrid, short_run):
     assert abs(replay.predictions - clean)[onset + 60 :].max() < 0.001 * hybrid.cells
 
 
+def test_a_dropout_that_throws_the_readout_off_erases_nothing(hybrid, short_run):
+    U, V = short_run
+    current = hybrid.inputs.index("current")
+    onset = 200 + int(np.argmax(U[200:400, current]))
+    features = hybrid.features
+    scaling = features.signal_scaling.copy()
+    scaling[-1] = (1, 1, -1, 0)  # the last signal, the current, is now -1 at 0 A, and 0 from 1 A on
+    readout = hybrid.readout.copy()
+    readout[features.n_neurons + len(scaling) - 1] = 10 * hybrid.cells
+    estimator = pe.Estimator(
+        replace(hybrid, features=replace(features, signal_scaling=scaling), readout=readout)
+    )
+    estimator.run(U[:onset], V[:onset])
+    U[onset : onset + 5, current] = 0
+    replay = estimator.replay(U[onset : onset + 6], V[onset : onset + 6])
+    assert (replay.statuses[:5] & pe.Status.PHYSICS_ONLY).all()
+    assert replay.weights[5, 0] < 1  # the networks are still warm
+
+
+def test_learning_rests_after_an_input_comes_back_but_a_flicker_does_not_stop_it(hybrid, short_run):
+    U, V = short_run
+    estimator = pe.Estimator(hybrid)
+    estimator.run(U[:100], V[:100])
+    before = learned(estimator)
+    U[100:110] = np.nan
+    U[130::5] = np.nan
+    estimator.run(U[100:130], V[100:130])
+    assert (learned(estimator) == before).all()
+    estimator.run(U[130:160], V[130:160])
+    assert (learned(estimator) != before).any()
+
+
+def test_a_dead_current_sensor_does_not_call_for_a_refit(hybrid, long_run):
+    U, V = (array[:4000].copy() for array in long_run)
+    U[100:, hybrid.inputs.index("current")] = np.nan
+    assert not (pe.Estimator(hybrid).replay(U, V).statuses & pe.Status.REFIT_DUE).any()
+
+
+def test_a_glitch_of_the_current_does_not_leave_a_quiet_voltage_stuck(hybrid):
+    U = np.tile(hybrid.physics.typical, (400, 1))
+    V = np.full(len(U), pe.Estimator(hybrid).run(U)[-1])
+    U[200:210, hybrid.inputs.index("current")] *= 0.6
+    replay = pe.Estimator(hybrid).replay(U, V)
+    assert (replay.statuses[202:210] & pe.Status.VOLTAGE_STUCK).all() and not replay.statuses[240:].any()
+    assert abs(replay.predictions - V)[330:].max() < 0.001 * hybrid.cells
+
+
 def test_a_lasting_jump_is_believed_in_the_end(hybrid, short_run):
     U, V = short_run
     V[300:] -= 0.15 * hybrid.cells

@@ -114,8 +114,6 @@ class EstimatorFamily(Family):
         u, voltage = graph.input("u", [self._n_inputs]), graph.input("voltage", [1])
         predict = import_module(f"pemfc_embedded.export.onnx.{self.model.kind}").predict
         graph.output("prediction", predict(graph, self.model, u, voltage), [1])
-        if self.model.kind == "physics":
-            graph.state(1)  # unused, but every estimator's graph is called in the same way
         samples = self.samples(400)
         feeds = {"u": samples[:, :-1], "voltage": samples[:, -1]}
         expected = Estimator(self.model, adapt=False).run(*feeds.values())

@@ -1,9 +1,10 @@
-"""csrc/pemfc_hybrid.c with frozen readouts as an ONNX graph, for good inputs and a good or NaN voltage."""
+"""csrc/pemfc_hybrid.c with frozen readouts as an ONNX graph."""
 
 import numpy as np
 
 from pemfc_embedded.export.onnx.graph import Graph, Value
 from pemfc_embedded.export.onnx.grbf import GrbfMerge
+from pemfc_embedded.export.onnx.guard import Guard
 from pemfc_embedded.export.onnx.physics import StackTerms, stack_terms
 from pemfc_embedded.export.onnx.reservoir import reservoir_step
 from pemfc_embedded.models.features import PHYSICS_SOURCES, Features
@@ -27,9 +28,10 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     level_state = graph.state(6)
     levels = level_state.reshape(2, 3)  # for the physics and the frozen member: last, short and long
 
-    terms = stack_terms(graph, model.physics, u)
+    guard = Guard(graph, model.physics, u)
+    terms = stack_terms(graph, model.physics, guard.row)
     n_pieces = graph.n_pieces
-    added = (_features(graph, model.features, u, terms, is_first=seen < 1.0) * model.readout).sum()
+    added = (_features(graph, model.features, guard.row, terms, is_first=seen < 1.0) * model.readout).sum()
     feature_pieces = range(n_pieces, graph.n_pieces)
     sane = abs(added) <= limits.correction
     warm = sane & (seen >= WARM_SAMPLES)
@@ -41,19 +43,21 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     highest_v = model.physics.native()["guard"]["voltage_range"][1]
     prediction = (corrected[0] + networks_share * (corrected[1] - corrected[0])).clip(0.0, highest_v)
 
-    swing_v, present = abs(terms.stack_voltage - last_physics_v), voltage.is_finite()
+    swing_v, present = abs(terms.stack_voltage - last_physics_v), guard.accepts(voltage, terms.stack_voltage)
     unfollowed = (
-        warm
+        present
+        & (seen >= WARM_SAMPLES)
         & (swing_v > limits.outlier)
         & (abs(voltage - (last_physics_v + level_state[0])) < 0.25 * swing_v)
     )
     gate = limits.outlier + where(unfollowed, 0.0, 0.5 * swing_v)
-    outlier = (measured > 0.0) & (abs(voltage - prediction) > gate)
-    doubts = where(outlier, graph.op("Min", doubted + 1.0, 2.0 * PATIENCE_SAMPLES), 0.0)
-    believed = present & (~outlier | (doubts > PATIENCE_SAMPLES))
+    doubtful = present & (guard.has_fault | ((measured > 0.0) & (abs(voltage - prediction) > gate)))
+    doubts = where(doubtful, graph.op("Min", doubted + 1.0, 2.0 * PATIENCE_SAMPLES), 0.0)
+    believed = present & (~doubtful | (doubts > PATIENCE_SAMPLES))
     restarts = (doubts > PATIENCE_SAMPLES) & (doubted <= PATIENCE_SAMPLES)
     n_averaged = where(restarts, 0.0, measured)
-    graph.hold(feature_pieces, only_if=unfollowed & ~believed)
+    dropout = unfollowed & ~believed
+    graph.hold(feature_pieces, only_if=dropout)
 
     residuals = where(believed, voltage - members, 0.0)
     rates = graph.op("Max", 1.0 / (n_averaged + 1.0), np.array([1.0, SHORT_RATE, LONG_RATE]))
@@ -62,7 +66,7 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     )
     _trial(graph, model, merge, levels, residuals, believed, warm, restarts)
 
-    graph.carry(seen, where(sane, graph.op("Min", seen + 1.0, WARM_SAMPLES), 0.0))
+    graph.carry(seen, where(sane | dropout, graph.op("Min", seen + 1.0, WARM_SAMPLES), 0.0))
     graph.carry(measured, where(believed, graph.op("Min", n_averaged + 1.0, 1 / LONG_RATE), measured))
     graph.carry(age, where(believed, 0.0, graph.op("Min", age + 1.0, n_leads)))
     graph.carry(doubted, where(present, doubts, doubted))

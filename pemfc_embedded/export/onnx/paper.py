@@ -1,9 +1,10 @@
-"""csrc/pemfc_paper.c as an ONNX graph, for good inputs and a voltage that is good or NaN."""
+"""csrc/pemfc_paper.c as an ONNX graph."""
 
 import numpy as np
 
 from pemfc_embedded.export.onnx.graph import Graph, Value
 from pemfc_embedded.export.onnx.grbf import GrbfMerge
+from pemfc_embedded.export.onnx.guard import Guard
 from pemfc_embedded.export.onnx.physics import stack_terms
 from pemfc_embedded.export.onnx.reservoir import read_windows
 from pemfc_embedded.models.paper import LARGEST_SCALED, PaperModel, PaperNetwork
@@ -14,12 +15,13 @@ def predict(graph: Graph, model: PaperModel, u: Value, voltage: Value) -> Value:
     seen, unmeasured, last_voltage = graph.state(1), graph.state(1), graph.state(1)
     warm = (seen >= full) & (unmeasured < full)
 
-    physics_v = stack_terms(graph, model.physics, u).stack_voltage
-    network_v = _network_voltage(graph, model.network, u, last_voltage)
+    guard = Guard(graph, model.physics, u)
+    physics_v = stack_terms(graph, model.physics, guard.row).stack_voltage
+    network_v = _network_voltage(graph, model.network, guard.row, last_voltage)
     network_v = graph.where(warm & (abs(network_v - physics_v) <= model.largest_gap), network_v, physics_v)
 
-    merge, measured = GrbfMerge(graph, model.grbf), voltage.is_finite()
-    merge.observe(graph.concat([physics_v, network_v]) - voltage, only_if=warm & measured)
+    merge, measured = GrbfMerge(graph, model.grbf), guard.accepts(voltage, physics_v)
+    merge.observe(graph.concat([physics_v, network_v]) - voltage, only_if=warm & measured & ~guard.has_fault)
     graph.carry(last_voltage, graph.where(measured, voltage, network_v))
     graph.carry(unmeasured, graph.where(measured, 0.0, graph.op("Min", unmeasured + 1.0, full)))
     graph.carry(seen, graph.op("Min", seen + 1.0, full))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from pemfc_embedded.export.onnx.graph import Graph, Value
+from pemfc_embedded.export.onnx.guard import Guard
 from pemfc_embedded.models.physics import PhysicsModel
 from pemfc_embedded.models.signals import ATMOSPHERE_PA, OXYGEN_IN_AIR
 from pemfc_embedded.models.stack import IS_FIXED, Coefficients
@@ -25,8 +26,7 @@ class StackTerms(NamedTuple):
 
 
 def predict(graph: Graph, model: PhysicsModel, u: Value, voltage: Value) -> Value:
-    graph.state(1)  # unused, but every estimator's graph has the same inputs and outputs
-    return stack_terms(graph, model, u).stack_voltage
+    return stack_terms(graph, model, Guard(graph, model, u).row).stack_voltage
 
 
 def stack_terms(graph: Graph, physics: PhysicsModel, u: Value) -> StackTerms:
