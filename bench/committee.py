@@ -135,7 +135,7 @@ def session_call(graph: bytes, row: np.ndarray) -> Callable[[], object]:
 
 
 def compare_prediction(title: str, model: CommitteeModel) -> None:
-    committee, row = pe.Committee(model), model.evidence.rows[0].copy()
+    committee, row = pe.Committee(model), model.evidence.made_up_rows(1, np.random.default_rng(0))[0]
     named, rows = dict(zip(model.inputs, row.tolist(), strict=True)), np.resize(row, (10_000, len(row)))
     with tempfile.TemporaryDirectory() as folder:
         exported = pe.export_onnx(model, Path(folder) / "committee.onnx").path.read_bytes()

@@ -8,7 +8,6 @@ from pemfc_embedded.evaluate.html import COLOURS, Section, new_figure, write_pag
 from pemfc_embedded.evaluate.insight import best_settings, responses, sensitivity
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.committee import CommitteeModel
-from pemfc_embedded.runtime.committee import Committee
 
 MAX_PANELS, MAX_LEVELS = 9, 10
 
@@ -25,13 +24,12 @@ def write_committee_report(model: CommitteeModel, path: PathLike) -> None:
                 *model.notes,
             ],
         ),
-        Section("Parity", ["Only the held-out panel says how good a new prediction is.", _parity(model)]),
+        Section("Parity", ["Each experiment, predicted by networks that never saw it.", _parity(model)]),
         Section("Sensitivity", [tables.SENSITIVITY_LEGEND, tables.sensitivity_table(ranking)]),
         Section(
             "Responses",
             [
-                "The prediction and its 90% interval, averaged over the experiments' other inputs. "
-                "The dots are the experiments.",
+                "The prediction and its 90% interval, averaged over the other inputs.",
                 _responses(model, [entry.input for entry in ranking[:MAX_PANELS]]),
             ],
         ),
@@ -55,18 +53,11 @@ def _label(text: str, length: int = 36) -> str:
 
 
 def _parity(model: CommitteeModel) -> Figure:
-    evidence = model.evidence
-    panels = {
-        "held out": evidence.held_out_predictions,
-        "fitted to all rows": Committee(model).predict_encoded(evidence.rows).prediction,
-    }
-    figure, axes = new_figure(1, 2, 4.2, sharey=True)
-    ends = [evidence.targets.min(), evidence.targets.max()]
-    for axis, (title, predictions) in zip(axes, panels.items(), strict=True):
-        axis.plot(evidence.targets, predictions, ".", alpha=0.6)
-        axis.plot(ends, ends, color="black", linewidth=0.8)
-        axis.set(title=title, xlabel=_label(model.target))
-    axes[0].set_ylabel("prediction")
+    targets, held_out = model.evidence.parity.T
+    figure, axis = new_figure(height_in=4.2)
+    axis.plot(targets, held_out, ".", alpha=0.6)
+    axis.plot(targets[[0, -1]], targets[[0, -1]], color="black", linewidth=0.8)
+    axis.set(xlabel=_label(model.target), ylabel="held-out prediction")
     return figure
 
 
@@ -79,7 +70,6 @@ def _responses(model: CommitteeModel, names: list[str]) -> Figure:
     for axis, name in zip(axes.flat, names, strict=False):
         place = model.inputs.index(name)
         levels, curve = model.encoding.columns[place].levels, curves[place]
-        axis.plot(model.evidence.rows[:, place], model.evidence.targets, ".", color="grey", alpha=0.3, ms=3)
         if levels:
             shown = np.arange(min(len(curve.codes), MAX_LEVELS))
             axis.vlines(shown, curve.low[shown], curve.high[shown], color=COLOURS[0])

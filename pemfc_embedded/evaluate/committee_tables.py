@@ -12,7 +12,7 @@ SENSITIVITY_LEGEND = (
 )
 SUGGESTION_LEGEND = (
     "The safest settings have the best worst case, and the most promising the best best case: try those to "
-    "learn most. The intervals hold near experiments; the distance is a fraction of an input's range."
+    "learn most. The intervals hold only near experiments."
 )
 
 
@@ -63,5 +63,6 @@ def suggestion_table(target: str, suggestions: Sequence[Suggestion]) -> Table:
     rows = [(name, *(s.settings[name] for s in suggestions)) for name in suggestions[0].settings]
     rows.append((f"predicted {target}", *(s.prediction for s in suggestions)))
     rows.append(("90% interval", *(f"{s.low:.4g} to {s.high:.4g}" for s in suggestions)))
-    rows.append(("distance to an experiment", *(f"{s.distance:.2f}" for s in suggestions)))
+    if suggestions[0].distance is not None:
+        rows.append(("distance to an experiment", *(f"{s.distance:.0%} of a range" for s in suggestions)))
     return Table(["", *(s.aim for s in suggestions)], rows)

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.evaluate.committee_predictions import input_cells
+from pemfc_embedded.files import PathLike
+from pemfc_embedded.logs import read_table
 from pemfc_embedded.models.base import Float32
 from pemfc_embedded.models.committee import CommitteeModel
 from pemfc_embedded.runtime.committee import Committee
@@ -17,7 +21,7 @@ SEARCH_ROWS, SEARCH_KEPT, SEARCH_ROUNDS = 4000, 20, 16
 
 @dataclass(frozen=True)
 class Response:
-    """One input from its minimum to its maximum, averaged over experiments that give the other inputs."""
+    """One input from its minimum to its maximum, averaged over the other inputs."""
 
     codes: Float32
     prediction: Float32
@@ -45,13 +49,14 @@ class Suggestion:
     prediction: float
     low: float
     high: float
-    distance: float
-    """From the nearest experiment: the largest difference in any input, as a fraction of its range."""
+    distance: float | None
+    """From the nearest experiment: the largest difference in any input, as a fraction of its range.
+    None without the table."""
 
 
 def responses(model: CommitteeModel) -> list[Response]:
     committee = Committee(model)
-    background = np.random.default_rng(0).permutation(model.evidence.rows)[:BACKGROUND_ROWS]
+    background = model.evidence.made_up_rows(BACKGROUND_ROWS, np.random.default_rng(0))
     found = []
     for place, (low, high, _) in enumerate(model.encoding.ranges):
         codes = _choices(model, place)
@@ -78,10 +83,19 @@ def sensitivity(model: CommitteeModel) -> list[Sensitivity]:
 
 
 def best_settings(
-    model: CommitteeModel, *, minimise: bool = False, fixed: Mapping[str, object] | None = None, seed: int = 0
+    model: CommitteeModel,
+    table: PathLike | pd.DataFrame | None = None,
+    *,
+    minimise: bool = False,
+    fixed: Mapping[str, object] | None = None,
+    seed: int = 0,
 ) -> list[Suggestion]:
-    """Search the trained ranges for the best prediction, the best worst case, and the best best case."""
+    """Search the trained ranges for the best prediction, the best worst case, and the best best case.
+
+    With the `table` of experiments, each suggestion has its distance from the nearest.
+    """
     committee, rng = Committee(model), np.random.default_rng(seed)
+    known = None if table is None else committee.encode(input_cells(model, read_table(table)))
     low, high, _ = model.encoding.ranges.T.copy()
     choices = [_choices(model, place) for place in range(len(low))]
     for name, cell in (fixed or {}).items():
@@ -96,8 +110,8 @@ def best_settings(
                 moved[:, place] = np.where(redrawn, rng.choice(codes, len(rows)), rows[:, place])
         return np.clip(moved, low, high).astype(np.float32)
 
-    known = model.evidence.rows
-    start = np.vstack([vary(known, 0.0), vary(rng.choice(known, SEARCH_ROWS), 0.5)])
+    usual = model.evidence.made_up_rows(SEARCH_ROWS, rng)
+    start = np.vstack([vary(usual[: SEARCH_ROWS // 4], 0.0), vary(usual, 0.5)])
     first = committee.predict_encoded(start)
     aims = {"best prediction": 0, "safest": 2 if minimise else 1, "most promising": 1 if minimise else 2}
     sign, suggestions = 1 if minimise else -1, []
@@ -106,7 +120,7 @@ def best_settings(
         for reach in np.geomspace(0.3, 0.003, SEARCH_ROUNDS):
             rows = np.vstack([kept, vary(kept.repeat(15, axis=0), reach)])
             kept = rows[np.argsort(sign * committee.predict_encoded(rows)[edge], kind="stable")[:SEARCH_KEPT]]
-        suggestions.append(_suggestion(aim, kept[0], committee))
+        suggestions.append(_suggestion(aim, kept[0], committee, known))
     return suggestions
 
 
@@ -116,7 +130,7 @@ def _choices(model: CommitteeModel, place: int) -> Float32 | None:
     if model.encoding.columns[place].levels:
         return np.arange(high + 1, dtype=np.float32)
     ends = np.unique([low, high])
-    return ends if np.isin(model.evidence.rows[:, place], ends).all() else None
+    return ends if np.isin(model.evidence.quantiles[:, place], ends).all() else None
 
 
 def _fixed_code(model: CommitteeModel, name: str, cell: object) -> tuple[int, float]:
@@ -131,11 +145,14 @@ def _fixed_code(model: CommitteeModel, name: str, cell: object) -> tuple[int, fl
     return place, code
 
 
-def _suggestion(aim: str, row: Float32, committee: Committee) -> Suggestion:
+def _suggestion(aim: str, row: Float32, committee: Committee, known: Float32 | None) -> Suggestion:
     model = committee.model
-    columns, (low, high, _) = model.encoding.columns, model.encoding.ranges.T
+    columns, (low, high, typical) = model.encoding.columns, model.encoding.ranges.T
     spans = np.where([bool(column.levels) for column in columns] | (high == low), 1, high - low)
-    distance = np.minimum(np.abs(model.evidence.rows - row) / spans, 1).max(axis=1).min()
+    distance = None
+    if known is not None:
+        gaps = np.abs(np.where(np.isfinite(known), known, typical) - row) / spans
+        distance = float(gaps.max(axis=1).min(initial=1))
     prediction, least, most = (float(value[0]) for value in committee.predict_encoded(row[None])[:3])
     settings = {column.name: column.label(code) for column, code in zip(columns, row, strict=True)}
-    return Suggestion(aim, settings, prediction, least, most, float(distance))
+    return Suggestion(aim, settings, prediction, least, most, distance)

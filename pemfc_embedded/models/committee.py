@@ -71,21 +71,25 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Evidence(Checked):
-    """Training rows, or a sample of a long table, for the sensitivities, the search and the plots."""
+    """Summaries for the sensitivities, the search and the plots. Model files and exports get handed on, so
+    nothing here ties an experiment's inputs to each other or to its result."""
 
-    rows: Float32
-    """[rows, inputs], as C reads them, with stand-ins for missing cells."""
-    targets: Float32
-    held_out_predictions: Float32
+    quantiles: Float32
+    """[quantiles, inputs]: each input on its own, from its minimum to its maximum, as C reads it."""
+    parity: Float32
+    """[points, 2]: targets and their held-out predictions, rounded and sorted."""
     importances: Float32
     """[inputs]: the rise of the held-out RMSE when an input is shuffled."""
 
     def __post_init__(self) -> None:
-        require_array("the rows", self.rows, (None, len(self.importances)))
-        require_array("the targets", self.targets, (len(self.rows),))
-        require_array("the held-out predictions", self.held_out_predictions, (len(self.rows),))
         require_array("the importances", self.importances, (None,))
-        require(len(self.rows) > 0, "there are no rows")
+        require_array("the quantiles", self.quantiles, (None, len(self.importances)))
+        require_array("the parity points", self.parity, (None, 2))
+        require(len(self.quantiles) > 0 and len(self.parity) > 0, "the summaries are empty")
+
+    def made_up_rows(self, n_rows: int, rng: "np.random.Generator") -> Float32:
+        """Each input runs through its quantiles in an order of its own."""
+        return rng.permuted(self.quantiles[np.resize(rng.permutation(len(self.quantiles)), n_rows)], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +116,7 @@ class CommitteeModel(Checked):
         require_array("the gate", self.gate, (None, len(self.members)))
         require(0 < len(self.gate) <= n_features + 1, "the gate reads no feature")
         require_array("the constants", self.constants, (len(Constants._fields),))
-        require(self.evidence.rows.shape[1] == len(self.inputs), "the rows do not have the inputs")
+        require(len(self.evidence.importances) == len(self.inputs), "the summaries do not match the inputs")
         if self.limits is not None:
             require_array("the limits", self.limits, (len(self.encoding.columns[0].levels),))
             require(len(self.limits) > 0, "the limits have no categories")

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -49,6 +50,30 @@ def test_awkward_names_stay_text_in_the_report_and_in_c(pemfc, model_file, exper
     assert "<b>" not in page and "&lt;b&gt;" in page and page.count("<img") == 2
     pemfc("export", "odd.pemfc", "--format", "c", "-o", "firmware")
     assert "PASSED" in pemfc("verify", "firmware", "--log", "odd.csv").output
+
+
+def test_the_distance_is_from_the_nearest_experiment_of_the_table(plain_committee):
+    best = pe.best_settings(plain_committee)[0]
+    low, high, _ = plain_committee.encoding.ranges[plain_committee.inputs.index("pH")]
+    near = pd.DataFrame([best.settings | {"pH": best.settings["pH"] + s * (high - low)} for s in (0.3, -0.1)])
+    assert best.distance is None
+    assert pe.best_settings(plain_committee, near)[0].distance == pytest.approx(0.1, abs=1e-3)
+
+
+def test_neither_the_model_nor_its_export_holds_an_experiment(tmp_path):
+    rows = np.random.default_rng(0).uniform(1, 2, (60, 4)).astype(np.float32)
+    table = pd.DataFrame(rows, columns=list("abcd")).assign(y=rows.prod(axis=1))
+    model = pe.fit_committee(table, "y", members=[3])
+    pe.save(model, tmp_path / "model.pemfc")
+    pe.export_c(model, tmp_path / "firmware")
+    (copy,) = (tmp_path / "firmware").rglob("*.pemfc")
+    assert copy.read_bytes() == (tmp_path / "model.pemfc").read_bytes()
+    with np.load(copy) as members:
+        arrays = [members[name] for name in members if name != "manifest.json"]
+    inner_targets = np.sort(table["y"])[1:-1]
+    assert not any(np.isin(inner_targets, array).any() for array in arrays)
+    for array in (array for array in arrays if array.shape[1:] == (4,)):
+        assert not (array[:, None] == rows).all(axis=2).any()
 
 
 def test_mistakes(pemfc, model_file, experiments):

@@ -11,6 +11,7 @@ from pemfc_embedded.models.electrolysis import SUBSTRATES
 from pemfc_embedded.simulate.electrolysis import true_yield
 from pemfc_embedded.simulate.scenarios import simulate
 from pemfc_embedded.store import content_id
+from pemfc_embedded.train.committee.scores import score
 
 
 def rmse(a, b):
@@ -45,9 +46,10 @@ def test_scores_and_intervals_hold_for_new_studies(name, request):
 def test_scores_are_those_of_the_held_out_predictions(plain_committee):
     from sklearn.metrics import r2_score
 
-    evidence = plain_committee.evidence
-    expected = r2_score(evidence.targets, evidence.held_out_predictions)
-    assert plain_committee.scores.committee.r2 == pytest.approx(expected)
+    targets, held_out = plain_committee.evidence.parity.astype(float).T
+    expected = r2_score(targets, held_out)
+    assert score("", held_out, targets).r2 == pytest.approx(expected)
+    assert plain_committee.scores.committee.r2 == pytest.approx(expected, abs=0.002)  # the points are rounded
 
 
 def test_the_paper_setting(paper_committee, experiments):
@@ -137,7 +139,7 @@ def test_the_preset_names_impossible_rows_and_never_predicts_one(experiments):
     row = table.index[table["substrate"] == "acetate"][0]
     table.loc[row, "h2_yield"] = 8.01
     model = pe.fit_committee(table, "h2_yield", preset="mec", members=[4])
-    assert f"row {row + 1} (acetate: 8.01 > 4)" in model.notes[0]
+    assert f"row {row + 1} (acetate, over 4)" in model.notes[0]
     committee = pe.Committee(model)
     wild = dict(zip(model.inputs[1:], np.random.default_rng(0).normal(0, 30, (5, 500)), strict=True))
     for substrate, limit in (("acetate", 4), (1, 4), ("lactate", 6)):

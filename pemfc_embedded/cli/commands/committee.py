@@ -109,12 +109,23 @@ def sensitivity(model_path: Path, as_json: bool) -> None:
 
 @committee.command()
 @options.model_argument
+@click.argument("table_path", metavar="[TABLE]", required=False, type=options.INPUT_FILE)
 @click.option("--minimise", "--minimize", is_flag=True, help="Seek the lowest target, not the highest.")
 @click.option("--fix", "fixes", metavar="COLUMN=VALUE", multiple=True, help="Hold an input at a value.")
 @options.seed_option
 @options.json_option
-def best(model_path: Path, minimise: bool, fixes: tuple[str, ...], seed: int, as_json: bool) -> None:
-    """Search the data's range for the best settings, with their uncertainty."""
+def best(
+    model_path: Path,
+    table_path: Path | None,
+    minimise: bool,
+    fixes: tuple[str, ...],
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Search the data's range for the best settings, with their uncertainty.
+
+    With the TABLE of experiments, it also says how far each is from the nearest.
+    """
     from pemfc_embedded.evaluate import committee_tables as tables
     from pemfc_embedded.evaluate.insight import best_settings
 
@@ -122,7 +133,7 @@ def best(model_path: Path, minimise: bool, fixes: tuple[str, ...], seed: int, as
     if not all("=" in text for text in fixes):
         raise PemfcError("--fix needs a column and a value. Write it as --fix pH=7.")
     fixed = {name.strip(): cell for name, cell in (text.rsplit("=", 1) for text in fixes)}
-    suggestions = best_settings(model, minimise=minimise, fixed=fixed, seed=seed)
+    suggestions = best_settings(model, table_path, minimise=minimise, fixed=fixed, seed=seed)
     if as_json:
         print_json(
             {"target": model.target, "suggestions": suggestions, "verdict": tables.verdict(model.scores)}

@@ -35,7 +35,7 @@ class CommitteeFamily(Family):
         self.scratch_floats = self._committee.scratch_floats
         ranges = zip(model.encoding.columns, model.encoding.ranges.tolist(), strict=True)
         self.arrays = {"input": [Port(column.name, column.unit, *ends) for column, ends in ranges]}
-        low, high = float(model.evidence.targets.min()), float(model.evidence.targets.max())
+        low, high = model.evidence.parity[[0, -1], 0].tolist()
         self.scalars = tuple(Port(name, "", low, high) for name in OUTPUTS)
         self._tolerance = TOLERANCE * (high - low) + 1e-6 * max(-low, high)
         statement = f"status = {self.name}_predict(in, &out[0], &out[1], &out[2]);"
@@ -86,9 +86,7 @@ class CommitteeFamily(Family):
             yield call.label, partial(self._committee._predict_row, row, True)
 
     def _samples(self, n_rows: int) -> Float32:
-        """Each input drawn from its own training values, so that firmware holds no whole experiment."""
-        known, rng = self.model.evidence.rows, np.random.default_rng(0)
-        return np.take_along_axis(known, rng.integers(len(known), size=(n_rows, known.shape[1])), axis=0)
+        return self.model.evidence.made_up_rows(n_rows, np.random.default_rng(0))
 
     def _faulty_samples(self) -> Float32:
         faults = np.array([np.nan, np.inf, -np.inf, 3e38, -3e38, UNSEEN, 0.5, 1e-42], np.float32)

@@ -67,10 +67,7 @@ def add_electrolysis_inputs(data: Experiments, table: pd.DataFrame, names: Seque
             "Give them in mol H2 per mol of substrate, or fit without the preset."
         )
     if len(over):
-        rows = (
-            f"row {data.row_numbers[i]} ({column.label(codes[i])}: {data.targets[i]:g} > {limits[i]:g})"
-            for i in over
-        )
+        rows = (f"row {data.row_numbers[i]} ({column.label(codes[i])}, over {limits[i]:g})" for i in over)
         data.notes.append(f"Above the stoichiometric limit, and trained as if at it: {listed(rows, 100)}.")
 
 

@@ -12,7 +12,7 @@ from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.logs import read_table
 from pemfc_embedded.models.base import Float64
-from pemfc_embedded.models.committee import CommitteeModel, Constants, Evidence
+from pemfc_embedded.models.committee import CommitteeModel, Constants
 from pemfc_embedded.models.encoding import Encoding
 from pemfc_embedded.progress import Progress, silent
 from pemfc_embedded.train.committee import electrolysis
@@ -29,9 +29,8 @@ from pemfc_embedded.train.committee.experiments import (
 from pemfc_embedded.train.committee.features import Features, build_features
 from pemfc_embedded.train.committee.folds import Folds, make_folds
 from pemfc_embedded.train.committee.recipes import PAPER_HIDDEN, default_recipes, sigmoid_recipes
-from pemfc_embedded.train.committee.scores import compare, permutation_importances, score
+from pemfc_embedded.train.committee.scores import compare, permutation_importances, score, summarise
 
-EVIDENCE_ROWS = 2000
 MAX_MEMBERS, MAX_HIDDEN = 32, 256
 OVERSHOOT = 0.25
 """How far a vote may pass the training targets, as a share of their range."""
@@ -196,8 +195,7 @@ def _fit(
     used = np.unique(np.concatenate([gate_features, *(member.features for member in members)]))
     places = np.searchsorted(used, np.arange(len(features.centres)))
     bank = features.encoding
-    sample = np.sort(rng.permutation(n_rows)[:EVIDENCE_ROWS])
-    rows = data.rows[sample]
+    filled = np.where(np.isfinite(data.rows), data.rows, bank.ranges[:, 2])
     return CommitteeModel(
         data.target,
         Encoding(bank.columns, bank.ranges, bank.sources[used], bank.maps[used]),
@@ -206,9 +204,6 @@ def _fit(
         np.array(constants, np.float32),
         data.limits,
         scores,
-        Evidence(
-            np.where(np.isfinite(rows), rows, bank.ranges[:, 2]),
-            *(array.astype(np.float32) for array in (data.targets[sample], predictions[sample], importances)),
-        ),
+        summarise(filled, data.targets, predictions, importances),
         (*data.notes, *suspected_leaks(data)),
     )

@@ -1,17 +1,18 @@
-"""Cross-validated scores, and what shuffling an input does to them."""
+"""Cross-validated scores, what shuffling an input does to them, and what a model keeps of the table."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from pemfc_embedded.models.base import Float64
-from pemfc_embedded.models.committee import Constants, Score, Scores
+from pemfc_embedded.models.base import Float32, Float64
+from pemfc_embedded.models.committee import Constants, Evidence, Score, Scores
 from pemfc_embedded.train.committee.candidates import Candidate, Goal
 from pemfc_embedded.train.committee.features import Features
 from pemfc_embedded.train.committee.folds import Folds
 
 SHUFFLED_ROWS = 1000
+QUANTILES, PARITY_POINTS, PARITY_STEPS = 100, 2000, 100
 
 
 def score(name: str, predictions: Float64, targets: Float64, share: float = 0.0) -> Score:
@@ -68,3 +69,13 @@ def permutation_importances(
     targets = row_limits[rows] * (constants.origin + constants.span * goal.votes[rows])
     rmse = np.sqrt(np.mean((limits * (constants.origin + constants.span * votes) - targets) ** 2, axis=1))
     return rmse[:-1] - rmse[-1]
+
+
+def summarise(rows: Float32, targets: Float64, held_out: Float64, importances: Float64) -> Evidence:
+    """The parity points are rounded to a hundredth of the targets' range, which is all that a plot shows."""
+    quantiles = np.quantile(rows, np.linspace(0, 1, QUANTILES), axis=0, method="nearest")
+    step = np.ptp(targets) / PARITY_STEPS
+    points = targets.min() + step * np.rint((np.column_stack([targets, held_out]) - targets.min()) / step)
+    shown = np.linspace(0, len(points) - 1, min(len(points), PARITY_POINTS), dtype=int)
+    parity = points[np.lexsort(points.T[::-1])[shown]]
+    return Evidence(*(np.ascontiguousarray(array, np.float32) for array in (quantiles, parity, importances)))
