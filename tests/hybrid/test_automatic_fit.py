@@ -52,6 +52,11 @@ def test_a_log_of_scraps_is_refused(simulated):
         pe.fit([simulated.log[start : start + 15] for start in range(0, 300, 20)], simulated.config)
 
 
+def test_a_voltage_too_rare_for_the_horizon_is_refused(simulated):
+    with pytest.raises(pe.PemfcError, match="No two voltages lie within 5 samples"):
+        pe.fit(simulated.log[:150], simulated.config | {"period_s": 0.1, "model": {"horizon": 5}})
+
+
 @pytest.mark.parametrize("noise_v", [0.0, 0.01])
 def test_a_log_in_which_nothing_happens_gives_a_sound_model(noise_v):
     voltage = 7.0 + noise_v * np.random.default_rng(0).standard_normal(300)

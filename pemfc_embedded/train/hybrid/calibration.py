@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from pemfc_embedded.config_model import ModelChoices
+from pemfc_embedded.errors import PemfcError
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.grbf import Grbf
 from pemfc_embedded.models.hybrid import WARM_SAMPLES, HybridModel, Limits
@@ -52,6 +53,11 @@ class Rehearsal:
             swing.append(np.maximum.accumulate(abs(physics_v[targets] - physics_v[origins, None]), axis=1))
             self._plays.append((block.fold, stretch, origins))
         self._scored = np.isfinite(np.concatenate(truth)).any(axis=1)
+        if not self._scored.any():
+            raise PemfcError(
+                f"No two voltages lie within {horizon} samples of each other, so no forecast can be checked. "
+                "Raise period_s towards the voltage's own spacing, or horizon under [model]."
+            )
         self._truth = np.concatenate(truth)[self._scored].astype(np.float64)
         self.swing_v = np.concatenate(swing)[self._scored]
 

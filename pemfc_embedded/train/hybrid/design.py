@@ -22,6 +22,7 @@ LOAD_RATES = (1.0, 0.5, 0.25, 0.1, 0.04, 0.015, 0.005)
 CONDITION_RATES = (0.1, 0.02)
 CLAMP_SPANS = 0.5
 """Beyond its trained range by this share, a signal stops: the physics alone extrapolates further."""
+VOLTAGE_TERMS = PHYSICS_SOURCES[:4]
 TERM_CLAMP_V = 0.3
 SCALE_SPREAD = 1.7
 """Neurons' input weights differ by up to this factor either way, so that no one scale must be right."""
@@ -76,7 +77,8 @@ class Scales:
         # Scaling a regulated signal up to its noise would turn the next small change into a huge one.
         spread = np.maximum(table.std(axis=0), 2e-4 * abs(centre) + 1e-12)
         margin = CLAMP_SPANS * np.maximum(high - low, spread)
-        spread[:4], margin[:4] = max(spread[0], 1e-3), TERM_CLAMP_V
+        # The terms share one scale, so that one penalty suits them, and they follow the physics far out.
+        spread[: len(VOLTAGE_TERMS)], margin[: len(VOLTAGE_TERMS)] = max(spread[0], 1e-3), TERM_CLAMP_V
         self.table = np.column_stack(
             [centre, 1 / spread, (low - margin - centre) / spread, (high + margin - centre) / spread]
         )
@@ -93,10 +95,12 @@ def build_features(design: Design, scales: Scales) -> Grouped:
     """Signals end with the conditions, log-current and current, and the first filter is the current's change.
     Each reservoir then reads a consecutive run of them."""
     conditions = design.conditions
-    sources = [0, 0, 1, 2, 3, *scales.of_inputs(conditions), 4, *scales.of_inputs(("current",))]
+    terms = [PHYSICS_SOURCES.index(name) for name in ("voltage", *VOLTAGE_TERMS)]
+    load = [PHYSICS_SOURCES.index("log_current"), *scales.of_inputs(("current",))]
+    sources, first_condition = [*terms, *scales.of_inputs(conditions), *load], len(terms)
     scaling = scales.table[sources]
-    scaling[0] = (0, 0, 1, 1)  # a constant
-    place = {name: 5 + index for index, name in enumerate(conditions)}
+    scaling[0] = (0, 0, 1, 1)  # whatever its source, the first signal is a constant
+    place = {name: first_condition + index for index, name in enumerate(conditions)}
     log_current, current = len(sources) - 2, len(sources) - 1
     signal_groups = [Group("constant"), Group("physics"), *[Group("losses")] * 3]
     signal_groups += [*(Group("level", (name,)) for name in conditions), Group("load"), Group("load")]
@@ -115,7 +119,9 @@ def build_features(design: Design, scales: Scales) -> Grouped:
         for index, (group, signal, _) in enumerate(filters)
     ]
     products += [
-        (Group("level x load", (n,)), place[n], load) for n in conditions for load in (log_current, current)
+        (Group("level x load", (n,)), place[n], factor)
+        for n in conditions
+        for factor in (log_current, current)
     ]
     products += [
         (Group("pairs"), place[a], place[b]) for a, b in combinations_with_replacement(conditions, 2)
@@ -126,7 +132,7 @@ def build_features(design: Design, scales: Scales) -> Grouped:
     features = Features(
         reservoirs=tuple(reservoirs),
         first_inputs=np.array(
-            [5 if r.role == "conditions" else log_current for r in design.reservoirs], np.uint32
+            [first_condition if r.role == "conditions" else log_current for r in design.reservoirs], np.uint32
         ),
         signal_sources=np.array(sources, np.uint32),
         signal_scaling=scaling.astype(np.float32),
