@@ -84,6 +84,20 @@ static uint32_t pemfc_controller_read(const pemfc_controller_model *m, uint32_t 
     return status;
 }
 
+/* The same for each disturbance whose bit is set in `chosen`, into its place among the drives. */
+static uint32_t pemfc_controller_read_disturbances(const pemfc_controller_model *m, uint32_t chosen,
+                                                   const float *disturbances, float *drives) {
+    const uint32_t n_inputs = m->planner.n_inputs;
+    uint32_t status = 0u;
+    for (uint32_t j = n_inputs; j < m->dynamics.n_drives; j++) {
+        if (((chosen >> (j - n_inputs)) & 1u) != 0u) {
+            status |= pemfc_controller_read(m, m->dynamics.n_outputs + j, disturbances[j - n_inputs],
+                                            PEMFC_MPC_DISTURBANCE_BAD, &drives[j]);
+        }
+    }
+    return status;
+}
+
 /* Move the estimated outputs one step on, and correct them and the offset by the measurement. */
 static uint32_t pemfc_controller_observe(const pemfc_controller_model *m, pemfc_controller_memory *memory,
                                          const float *outputs, float *scratch) {
@@ -160,16 +174,14 @@ PEMFC_API uint32_t pemfc_controller_step(const pemfc_controller_model *m, float 
 
     pemfc_controller_note_commands(m, state, drives);
     if (memory.started[0] != 0.0f) {
-        status = pemfc_controller_observe(m, &memory, outputs, scratch);
+        status = pemfc_controller_read_disturbances(m, m->immediate, disturbances, drives);
+        status |= pemfc_controller_observe(m, &memory, outputs, scratch);
     }
     /* The newest drives stay in place too: the free response is that of unchanged commands. */
     for (uint32_t k = d->depth - 1u; k > 0u; k--) {
         pemfc_dense_copy(&drives[k * d->n_drives], &drives[(k - 1u) * d->n_drives], d->n_drives);
     }
-    for (uint32_t j = n_inputs; j < d->n_drives; j++) {
-        status |= pemfc_controller_read(m, d->n_outputs + j, disturbances[j - n_inputs],
-                                        PEMFC_MPC_DISTURBANCE_BAD, &drives[j]);
-    }
+    status |= pemfc_controller_read_disturbances(m, UINT32_MAX, disturbances, drives);
     if (memory.started[0] == 0.0f) {
         status |= pemfc_controller_start(m, &memory, outputs);
     }

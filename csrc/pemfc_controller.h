@@ -9,9 +9,10 @@
 typedef struct {
     pemfc_dynamics_model dynamics;
     pemfc_mpc_model planner;
-    const float *centre;      /* this and the next three: the outputs, the inputs, then the disturbances */
-    const float *scale;       /* scaled = (value - centre) / scale */
-    const float *trained;     /* how far the scaled value may be from 0 before it counts as untrained */
+    uint32_t immediate;   /* bit j: the outputs already answer disturbance j in the sample that reports it */
+    const float *centre;  /* this and the next three: the outputs, the inputs, then the disturbances */
+    const float *scale;   /* scaled = (value - centre) / scale */
+    const float *trained; /* how far the scaled value may be from 0 before it counts as untrained */
     const float *plausible;   /* the same, before it counts as absurd */
     const float *reference;   /* this and the next two: [n_outputs], scaled */
     const float *noise_bound; /* an error within it corrects the history by `quiet_gain` */

@@ -64,6 +64,8 @@ class ControllerModel(Checked):
     outputs: tuple[str, ...]
     inputs: tuple[str, ...]
     disturbances: tuple[str, ...]
+    immediate: tuple[bool, ...]
+    """For each disturbance: the outputs answer it within its own row, so the dynamics read the next row's."""
     period_s: float
     config: dict[str, Any]
     """The content of mpc.toml."""
@@ -86,7 +88,7 @@ class ControllerModel(Checked):
         require(n == self.dynamics.n_outputs == self.planner.n_outputs, "the outputs do not match")
         require(len(self.inputs) == self.planner.n_inputs, "the inputs do not match")
         require(len(self.signals) == n + self.dynamics.n_drives, "the disturbances do not match")
-        require(len(self.disturbances) <= MAX_SIGNALS, "there are too many disturbances")
+        require(len(self.immediate) == len(self.disturbances) <= MAX_SIGNALS, "the disturbances are too many")
         require(
             all(name.isascii() and name.isidentifier() for name in self.signals), "a name is not valid in C"
         )
@@ -115,5 +117,6 @@ class ControllerModel(Checked):
         return {
             "dynamics": self.dynamics.native(),
             "planner": self.planner.native(),
+            "immediate": sum(flag << bit for bit, flag in enumerate(self.immediate)),
             **{name: getattr(self, name) for name in (*scaling, *observer)},
         }

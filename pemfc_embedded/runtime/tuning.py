@@ -11,6 +11,8 @@ from pemfc_embedded.models.planner import OutputLimit, Planner
 
 LONGEST_REACH_STEPS = 150
 LIMIT_CHECKS = 7
+MARGIN_SHARES = (0.005, 0.2)
+"""Of an output's scale. The least is for a log, such as a simulated one, that is cleaner than the sensor."""
 LEAST_MOVE_WEIGHT, MOST_MOVE_WEIGHT = 0.1, 3.0
 NOISE_PER_MOVE_WEIGHT = 0.005
 """At the least weight, noise of 2.2% of an output's scale moves a command by about 0.4% of its scale."""
@@ -133,18 +135,16 @@ def _hard_limits(limit: InputLimits) -> tuple[float, float, float, float]:
 def _soft_limit(
     index: int, output: Output, is_upper: bool, scaling: OutputScaling, responses: Float64, points: UInt32
 ) -> OutputLimit:
-
     bound = output.max if is_upper else output.min
     assert bound is not None
     margin = 2 * scaling.noise[index] + 2 * scaling.model_error[index]
-    margin = min(margin, 0.2 * scaling.scale[index]) if output.margin is None else output.margin
+    margin = np.clip(margin, *np.multiply(MARGIN_SHARES, scaling.scale[index]))
+    margin = margin if output.margin is None else output.margin
     if output.min is not None and output.max is not None:
         margin = min(margin, (output.max - output.min) / 4)
     if output.reference is not None:
         margin = min(margin, 0.8 * abs(bound - output.reference))
-    grip = np.maximum.accumulate(
-        np.abs(responses).sum(axis=0)
-    )  # how far the inputs can have moved the output
+    grip = np.maximum.accumulate(np.abs(responses).sum(axis=0))  # how far the inputs can have moved it
     grip /= grip[-1]
     times = points[grip[points] > 0.03]
     # An output that does not swing needs few checks, and nearly parallel ones cost the QP many iterations.

@@ -51,11 +51,12 @@ def rehearse(model: ControllerModel, inputs: ArrayLike, disturbances: Float64, s
         if (np.abs(outputs - model.centre[:n]) > model.trained[:n] * model.scale[:n] / 2).any():
             break  # an unstable or integrating plant would leave what the model knows
     controller, random, rows = Controller(model, inputs), np.random.default_rng(seed), []
-    for acting in disturbances:
+    following = np.vstack([disturbances[1:], disturbances[-1:]])
+    for acting, felt in zip(disturbances, np.where(model.immediate, following, disturbances), strict=True):
         measured = outputs + model.noise_bound * model.scale[:n] / 3 * random.standard_normal(n)
         commands = controller.step(measured, acting)
         rows.append((outputs, measured, acting, commands, int(controller.status)))
-        outputs = plant.step(np.r_[commands, acting])
+        outputs = plant.step(np.r_[commands, felt])
     return Rehearsal(*map(np.array, zip(*rows, strict=True)))
 
 

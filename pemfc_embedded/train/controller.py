@@ -1,6 +1,7 @@
 """From a plant's log to a predictive controller."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from pemfc_embedded.runtime.tuning import (
 )
 from pemfc_embedded.train.dynamics import LEAST_ERROR, Predictor
 from pemfc_embedded.train.excitation import Log, read_plant_log
-from pemfc_embedded.train.identification import Identified, identify
+from pemfc_embedded.train.identification import Identified, answers_at_once, identify
 from pemfc_embedded.train.linearised import ALERT_DRIFT, QUIET_DRIFT, Linearised
 from pemfc_embedded.train.network import Architecture
 
@@ -45,7 +46,11 @@ def fit_controller(
     standard = (plant_log.table - centre) / unit
     standard[np.abs(standard) > 20] = np.nan
     with threadpool_limits(1):  # the matrices are too small to share, and the result must not vary
-        found = identify(standard[:, :n], standard[:, n:], config.network, seed, progress)
+        measured, drives = np.hsplit(standard, [n])
+        immediate = tuple(answers_at_once(measured, drives, j) for j in range(n_inputs, drives.shape[1]))
+        early = n_inputs + np.flatnonzero(immediate)
+        drives[:-1, early] = drives[1:, early]
+        found = identify(measured, drives, config.network, seed, progress)
 
     outputs, inputs = list(config.outputs.values()), list(config.inputs.values())
     reference = np.array([np.nan if output.reference is None else output.reference for output in outputs])
@@ -82,12 +87,20 @@ def fit_controller(
         "rows": len(plant_log.complete),
         "outputs": _error_report(config, found, unit[:n], noise, reach),
         "gains": _gain_report(config, responses, half_range),
-        "notes": plant_log.notes + _reference_notes(config, low, high),
+        "notes": [
+            *plant_log.notes,
+            *(
+                f"The outputs answer {name} within its own row."
+                for name in compress(config.disturbances, immediate)
+            ),
+            *_reference_notes(config, low, high),
+        ],
     }
     return ControllerModel(
         outputs=tuple(config.outputs),
         inputs=tuple(config.inputs),
         disturbances=tuple(config.disturbances),
+        immediate=immediate,
         period_s=config.period_s,
         config=config.model_dump(exclude_none=True),
         report=report,

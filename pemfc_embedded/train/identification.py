@@ -208,6 +208,25 @@ def _choose_windows_and_dead_times(outputs: Float64, drives: Float64, order: int
     return split, dead_steps
 
 
+def answers_at_once(outputs: Float64, drives: Float64, drive: int) -> bool:
+    """Whether an output follows the drive within one row, as a voltage logged with its current does.
+
+    It does if the drive's value in that row explains much of what the earlier rows leave unexplained.
+    """
+    table = np.hstack([outputs, drives])
+    now = np.flatnonzero(np.convolve(np.isfinite(table).all(axis=1), np.ones(5))[: len(table)] == 5)
+    now = now[:: 1 + len(now) // (4 * MAX_TRAINING_ROWS)]
+    earlier = np.column_stack([np.ones(len(now)), *(table[now - lag] for lag in range(1, 5))])
+
+    def unexplained(rows: Float64) -> Float64:
+        errors = outputs[now] - rows @ np.linalg.lstsq(rows, outputs[now], rcond=None)[0]
+        return np.mean(errors**2, axis=0) + LEAST_ERROR**2
+
+    return len(now) > 2 * earlier.shape[1] and bool(
+        (unexplained(np.column_stack([earlier, drives[now, drive]])) < 0.7 * unexplained(earlier)).any()
+    )
+
+
 def _suspected_dead_steps(outputs: Float64, drives: Float64, moving: list[int]) -> DeadSteps:
     """For each drive, the steps before each output first answers it in a long linear regression."""
     n_lags = min(MAX_DEAD_STEPS + 4, len(outputs) // (8 * (len(moving) + 1)))

@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import itertools
 import pickle
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from numpy_controller import NumpyController, OsqpSolver, solve_with_daqp
 import pemfc_embedded as pe
 from pemfc_embedded.evaluate import closed_loop
 from pemfc_embedded.evaluate.closed_loop import START_FLOWS_LPM, count_limit_breaks, run_scenario, score
-from pemfc_embedded.simulate.six_kw import SixKwPlant, excitation
+from pemfc_embedded.simulate.six_kw import NOISE, SixKwPlant, excitation
 
 PLANT = SixKwPlant()
 Flag = pe.ControlStatus
@@ -46,6 +47,40 @@ def test_keeps_the_limits_and_tracks_in_both_scenarios(controller_model, stack):
         assert scores.settled_error_v <= 0.02
         assert scores.chatter_lpm < 0.5
         assert scores.limit_breaks == 0
+
+
+def test_a_log_whose_voltage_answers_the_current_of_its_own_row(six_kw, controller_model):
+    """As most test benches record it."""
+    drives, rng = six_kw.log[["Q_H2", "Q_air", "I"]].to_numpy()[:1000], np.random.default_rng(0)
+
+    def sense(state, current):
+        return PLANT.outputs([*state[:3], current])
+
+    states = itertools.accumulate(drives, PLANT.advance, initial=PLANT.settled(drives[0]))
+    logged = np.array(list(map(sense, states, drives[:, 2]))) + NOISE * rng.standard_normal((1000, 2))
+    log = pd.DataFrame(np.hstack([logged, drives]), columns=["V", "P_H2", "Q_H2", "Q_air", "I"])
+    model = pe.fit_controller(log, six_kw.config)
+    assert (model.immediate, controller_model.immediate) == ((True,), (False,))
+    controller, outputs = pe.Controller(model, START_FLOWS_LPM), []
+    state = PLANT.settled([*START_FLOWS_LPM, 110])
+    for current in np.repeat([110.0, 125.0, 110.0], 60):
+        outputs.append(sense(state, current))
+        commands = controller.step(outputs[-1] + NOISE * rng.standard_normal(2), [current])
+        state = PLANT.advance(state, [*commands, current])
+        assert not controller.status
+    voltage, pressure = np.transpose(outputs)
+    np.testing.assert_allclose(voltage.reshape(3, 60)[:, 30:].mean(axis=1), 48, atol=0.02)
+    assert pressure.max() <= 2.505
+
+
+def test_a_log_without_noise_still_leaves_a_margin_for_the_sensor(six_kw):
+    drives = six_kw.log[["Q_H2", "Q_air", "I"]][:600]
+    states = itertools.accumulate(
+        drives.to_numpy()[:-1], PLANT.advance, initial=PLANT.settled(drives.to_numpy()[0])
+    )
+    voltage, pressure = PLANT.outputs(np.transpose(list(states)))
+    model = pe.fit_controller(drives.assign(V=voltage, P_H2=pressure), six_kw.config)
+    assert score(run_scenario(PLANT, closed_loop.network_law(model), "steps")).peak_pressure_atm <= 2.5
 
 
 @pytest.mark.parametrize(("solver", "tolerance_lpm"), [(lambda: solve_with_daqp, 0.01), (OsqpSolver, 1.0)])
