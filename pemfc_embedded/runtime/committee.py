@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntFlag
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -142,6 +143,8 @@ class Committee(native.Core):
         array = np.asarray(rows)
         if np.ma.isMaskedArray(rows) if hasattr(rows, "mask") else array.dtype.kind == "U":
             array = np.array(rows.tolist() if hasattr(rows, "tolist") else rows, object)
+        if array.dtype == object and all(cell is None or isinstance(cell, Real) for cell in array.flat):
+            array = array.astype(float)
         if array.shape == (0,):
             return np.empty((0, len(self._columns)))
         if array.ndim not in (1, 2) or array.shape[-1] != len(self._columns):

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from pemfc_embedded.config_mpc import MpcConfig, MpcConfigLike, load_mpc_config
 from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.logs.formats import LogLike
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.controller import (
     ABSURD_HALF_RANGES,
@@ -26,14 +27,14 @@ from pemfc_embedded.runtime.tuning import (
     tune_planner,
 )
 from pemfc_embedded.train.dynamics import LEAST_ERROR, Predictor
-from pemfc_embedded.train.excitation import Log, read_plant_log
+from pemfc_embedded.train.excitation import read_plant_log
 from pemfc_embedded.train.identification import Identified, answers_at_once, identify
 from pemfc_embedded.train.linearised import ALERT_DRIFT, QUIET_DRIFT, Linearised
 from pemfc_embedded.train.network import Architecture
 
 
 def fit_controller(
-    log: Log | Sequence[Log], config: MpcConfigLike, *, seed: int = 0, progress: Progress = silent
+    log: LogLike | Sequence[LogLike], config: MpcConfigLike, *, seed: int = 0, progress: Progress = silent
 ) -> ControllerModel:
     """Learn a plant's dynamics from its log, or a list of logs, and derive a tuning. See `model.report`."""
     config = load_mpc_config(config)

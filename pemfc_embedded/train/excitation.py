@@ -10,11 +10,9 @@ import pandas as pd
 
 from pemfc_embedded.config_mpc import MpcConfig
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.files import PathLike
 from pemfc_embedded.logs import read_table
+from pemfc_embedded.logs.formats import LogLike
 from pemfc_embedded.models.base import Float64
-
-Log = PathLike | pd.DataFrame
 
 TIME_NAME = re.compile(r"\s*(t|(?i:time))([ _]*[(\[]?(s|ms|min|h)[)\]]?)?\s*")
 TIME_UNITS_S = (1, 1e-3, 60, 3600)
@@ -36,7 +34,7 @@ class PlantLog:
         return self.table[np.isfinite(self.table).all(axis=1)]
 
 
-def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
+def read_plant_log(logs: LogLike | Sequence[LogLike], config: MpcConfig) -> PlantLog:
     several: Sequence[Any] = logs if isinstance(logs, list | tuple) else [logs]
     if not several:
         raise PemfcError("The list of logs is empty. Give at least one.")
@@ -54,7 +52,7 @@ def read_plant_log(logs: Log | Sequence[Log], config: MpcConfig) -> PlantLog:
     return log
 
 
-def read_signals(log: Log, config: MpcConfig) -> Float64:
+def read_signals(log: LogLike, config: MpcConfig) -> Float64:
     """[rows, signals], with a row of NaN at each gap in time and at the end."""
     frame = read_table(log, config.columns)
     table = np.array(frame.apply(pd.to_numeric, errors="coerce"), float).reshape(frame.shape)
@@ -62,7 +60,7 @@ def read_signals(log: Log, config: MpcConfig) -> Float64:
     return np.insert(table, [*_rows_after_gaps(log, config), len(table)], np.nan, axis=0)
 
 
-def _rows_after_gaps(log: Log, config: MpcConfig) -> list[int]:
+def _rows_after_gaps(log: LogLike, config: MpcConfig) -> list[int]:
     """From the time column, if there is one. It must agree with the period."""
     frame = read_table(log, None if config.time_column is None else [config.time_column])
     names = [name for name in frame if config.time_column is not None or TIME_NAME.fullmatch(str(name))]

@@ -87,6 +87,9 @@ def test_sweeps_are_held_out_whole_without_a_group():
     )
     scores = pe.fit_committee(table, "y").scores
     assert scores.held_out == "whole sweeps of 'x2'" and scores.committee.rmse > 0.15
+    numbered = pe.fit_committee(table.assign(Curve=curve + 1), "y", members=[3])
+    assert (numbered.inputs, numbered.scores.held_out) == (("x0", "x1", "x2"), "whole groups of 'Curve'")
+    assert "kelvin" in pe.fit_committee(table.assign(kelvin=curve + 330), "y", members=[3]).inputs
 
 
 def test_a_gate_prefers_each_member_where_it_is_right():

@@ -119,3 +119,9 @@ def test_onnxruntime_agrees(name, request, experiments, tmp_path):
     session, committee = onnxruntime.InferenceSession(tmp_path / "committee.onnx"), pe.Committee(model)
     found = [np.ravel(session.run(None, {"u": row})) for row in committee.encode(experiments)]
     np.testing.assert_allclose(np.transpose(found), committee.predict_interval(experiments)[:3], atol=1e-4)
+
+
+def test_numbers_are_level_indices_whatever_the_dtype(plain_committee, experiments):
+    committee = pe.Committee(plain_committee)
+    rows = committee.encode(experiments[:20])
+    np.testing.assert_array_equal(committee.predict(rows.astype(object)), committee.predict(rows))

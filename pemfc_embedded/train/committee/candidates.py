@@ -4,17 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pemfc_embedded._native import committee as native
 from pemfc_embedded.models.base import Float32, Float64
 from pemfc_embedded.models.committee import Member
-from pemfc_embedded.models.network import ACTIVATIONS
-from pemfc_embedded.runtime.structs import Struct
 from pemfc_embedded.train.committee.features import Features
 from pemfc_embedded.train.committee.folds import N_FOLDS, Folds
 from pemfc_embedded.train.committee.recipes import Recipe
-from pemfc_embedded.train.network import Architecture
+from pemfc_embedded.train.network import LANES, Architecture
 
-BATCH_ROWS = 32
 RIDGE_PENALTIES = (1e-3, 0.1, 1.0, 4.0, 16.0, 64.0, 256.0)
 
 
@@ -69,8 +65,12 @@ def train_recipe(
     trained = Architecture(
         (len(chosen), *recipe.hidden, 1), "relu" if recipe.activation == "relu" else "tanh"
     )
-    included = folds.of_row[:, None] != np.arange(native.BATCH_NETWORKS) % (N_FOLDS + 1)
-    weights = _descend(trained, recipe, rows, (targets - targets.mean()) / targets.std(), included, rng)
+    included = folds.of_row[:, None] != np.arange(LANES) % (N_FOLDS + 1)
+    penalties = [penalty for penalty in recipe.penalties for _ in range(N_FOLDS + 1)]
+    standard, rates = (targets - targets.mean()) / targets.std(), recipe.rates(len(rows))
+    weights = trained.descend(
+        trained.initial_weights(rng, LANES), rows, standard, included, penalties, rates, rng
+    )
 
     *hidden, last = trained.layers(weights)
     last *= targets.std()
@@ -93,43 +93,6 @@ def train_recipe(
         )
         for p, lanes in zip(recipe.penalties, np.split(weights, 2), strict=True)
     ]
-
-
-def _descend(
-    architecture: Architecture,
-    recipe: Recipe,
-    rows: Float32,
-    targets: Float64,
-    included: np.ndarray,
-    rng: np.random.Generator,
-) -> Float32:
-    """[lanes, weights], trained in C."""
-    n_rows, n_lanes = included.shape
-    batch_rows = min(BATCH_ROWS, n_rows)
-    n_steps = int(recipe.steps * max(n_rows / 200, 1) ** 0.5)
-    epochs = np.tile(np.arange(n_rows, dtype=np.uint32), (n_steps * batch_rows // n_rows + 1, 1))
-    step = np.arange(1, n_steps + 1)
-    schedule = np.minimum(step / (0.05 * n_steps), (1 - step / n_steps) / 0.95)
-    decay, sparsity, noise = np.repeat(recipe.penalties, n_lanes // 2, axis=0).T
-    batch = {
-        "n_layers": len(architecture.sizes) - 1,
-        "activation": ACTIVATIONS.index(architecture.activation),
-        "n_steps": n_steps,
-        "batch_rows": batch_rows,
-        "sizes": np.array(architecture.sizes, np.uint32),
-        "order": rng.permuted(epochs, axis=1),
-        # The last factor makes up for the averages' start at zero.
-        "rates": np.float32(recipe.rate * schedule * (1 - 0.99**step) / (1 - 0.9**step)),
-        "rows": rows,
-        "targets": np.float32(targets),
-        "row_weights": np.float32(included / batch_rows),
-        "decay": np.float32(decay / n_rows),
-        "sparsity": np.float32(sparsity / n_rows),
-        "noise": np.float32(noise),
-    }
-    weights = np.ascontiguousarray(architecture.initial_weights(rng, n_lanes).T, np.float32)
-    native.train(Struct(batch), weights)  # type: ignore[arg-type]
-    return np.ascontiguousarray(weights.T)
 
 
 def ridge_candidates(features: Features, goal: Goal, folds: Folds) -> list[Candidate]:

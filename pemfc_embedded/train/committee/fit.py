@@ -27,7 +27,7 @@ from pemfc_embedded.train.committee.experiments import (
     suspected_leaks,
 )
 from pemfc_embedded.train.committee.features import Features, build_features
-from pemfc_embedded.train.committee.folds import Folds, make_folds
+from pemfc_embedded.train.committee.folds import Folds, make_folds, sweep_label
 from pemfc_embedded.train.committee.recipes import PAPER_HIDDEN, default_recipes, sigmoid_recipes
 from pemfc_embedded.train.committee.scores import compare, permutation_importances, score, summarise
 
@@ -64,9 +64,11 @@ def fit_committee(
     frame = read_table(table)
     target, group = label_of(frame, target), None if group is None else label_of(frame, group)
     inputs = None if inputs is None else _labels(frame, inputs)
-    data = _read_experiments(
-        frame, target, group, inputs, _labels(frame, exclude), _labels(frame, categorical), preset
-    )
+    choices = inputs, _labels(frame, exclude), _labels(frame, categorical), preset
+    data = _read_experiments(frame, target, group, *choices)
+    if group is None and inputs is None and (group := sweep_label(data)):
+        data = _read_experiments(frame, target, group, *choices)
+        data.notes.append(f"Column {group!r} only numbers the sweeps, so it is the group, and not an input.")
     rng = np.random.default_rng(seed)
     features = build_features(data.columns, data.rows)
     folds = make_folds(data, None if group is None else frame[group], rng)

@@ -1,5 +1,6 @@
 """Which rows are held out together."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ from pemfc_embedded.train.committee.experiments import Experiments, levels_of
 N_FOLDS = 7
 """With the fit to all rows, a candidate then takes eight lanes."""
 MIN_GROUPS = 3
+_LABEL_NAME = re.compile(
+    r"(curve|sweep|scan|run|test|exp|experiment|trial)[\W_]*(id|index|no\.?|nr|number|#)?", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,17 @@ def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.
         "of a new sweep. Name a group column to hold out something else."
     )
     return _deal(curves, f"whole sweeps of {name!r}", rng)
+
+
+def sweep_label(data: Experiments) -> str | None:
+    """The column, if any, that only numbers or names the sweeps. It is their group, and no cause."""
+    rows = data.rows
+    if swept := _sweeps(rows, _distinct(rows)):
+        for column, codes in zip(data.columns, data.codes, strict=True):
+            is_label = bool((codes % 1 == 0).all()) and len(np.unique(codes)) == swept[1].max() + 1
+            if is_label and _LABEL_NAME.fullmatch(column.name):
+                return column.name
+    return None
 
 
 def _named_groups(cells: pd.Series, notes: list[str], rng: np.random.Generator) -> Folds:

@@ -2,22 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+import numpy as np
+
+from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.network import Activation
+from pemfc_embedded.train.network import Penalty
 
 PAPER_HIDDEN = (6, 8, 11, 12, 14)
-
-
-class Penalty(NamedTuple):
-    """Beside half the sum of squared errors of the standardised target."""
-
-    decay: float
-    """On half the square of each weight."""
-    sparsity: float = 0.0
-    """On the length of each input's weights, which switches off inputs that do not help."""
-    noise: float = 0.0
-    """Standard deviation of the noise added to the standardised inputs."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +23,13 @@ class Recipe:
     """For a table of up to 200 rows."""
     is_logarithmic: bool = False
     rate: float = 0.025
-    """The peak of the step size, which rises briefly and then falls to zero."""
+    """The peak of the step size."""
+
+    def rates(self, n_rows: int) -> Float64:
+        """The size of each step: it rises briefly, and then falls to zero."""
+        n_steps = int(self.steps * max(n_rows / 200, 1) ** 0.5)
+        done = np.arange(1, n_steps + 1) / n_steps
+        return self.rate * np.minimum(done / 0.05, (1 - done) / 0.95)
 
 
 _USUAL = (
