@@ -24,7 +24,7 @@ from pemfc_embedded.models.hybrid import HybridModel
 PEER_FLAGS = [("-O2", "-ffp-contract=fast"), ("-O3", "-ffp-contract=fast")]
 FLOOR_V_PER_CELL = 1e-7
 """One rounding of a float32. On a steady, quantised voltage the fault-free error can be exactly zero."""
-BAD_SAMPLES, RECOVERY_STEPS, SCORED_STEPS, ONSETS = 10, 120, 120, 8
+BAD_SAMPLES, RECOVERY_STEPS, SCORED_STEPS, ONSETS = 10, 120, 120, 40
 FAULTS = {"NaN": np.nan, "infinite": np.inf, "impossible": -1e9, "zero": 0.0, "stuck": None}
 
 
@@ -81,7 +81,8 @@ def late_errors(model: HybridModel, samples: np.ndarray, bad_value: float | None
 
 def worst_recovery(pairs: np.ndarray) -> str:
     faulty, clean = pairs[np.argmax(pairs[:, 0] / pairs[:, 1])]
-    return f"{faulty / clean:.2f} (+{1e6 * (faulty - clean):.1f} µV)"
+    recovered = np.mean(pairs[:, 0] <= 1.1 * pairs[:, 1])
+    return f"{recovered:.1%}; {faulty / clean:.2f} (+{1e6 * (faulty - clean):.1f} µV)"
 
 
 def onnx_difference_v(model: HybridModel, samples: np.ndarray, path: Path) -> float:
@@ -141,7 +142,7 @@ def measure_cases(data: Path, folder: Path) -> None:
     )
     print_table(
         f"Error {RECOVERY_STEPS} steps after {BAD_SAMPLES} bad samples over the fault-free one: "
-        f"the worst signal and onset of {ONSETS}, and its excess per cell",
+        f"the share of signals and {ONSETS} onsets within 10%; the worst, and its excess per cell",
         ["case", *FAULTS],
         recovery,
     )

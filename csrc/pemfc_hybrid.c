@@ -191,6 +191,9 @@ PEMFC_API uint32_t pemfc_hybrid_forecast(const pemfc_hybrid_model *m, const floa
     float seen = recent[HYBRID_SEEN];
     uint32_t lead_row = hybrid_lead_row(m, (uint32_t)recent[HYBRID_AGE]);
     float origin_v = recent[HYBRID_LAST_PHYSICS];
+    /* With no recent voltage to correct it, the model is trusted no more than the physics. */
+    const bool is_corrected = (recent[HYBRID_MEASURED] > 0.0f) && (recent[HYBRID_AGE] < (float)m->n_leads);
+    const float least_band = is_corrected ? 0.0f : m->physics.half_band[0];
     float swing = 0.0f;
     uint32_t status = 0u;
     pemfc_copy(features, &state[at.features], pemfc_features_state_floats(&m->features));
@@ -216,7 +219,8 @@ PEMFC_API uint32_t pemfc_hybrid_forecast(const pemfc_hybrid_model *m, const floa
         if (half_band != NULL) {
             origin_v = (origin_v > 0.0f) ? origin_v : parts.physics; /* if no voltage was ever measured */
             swing = pemfc_max(pemfc_abs(parts.physics - origin_v), swing);
-            half_band[row] = state[at.record + HYBRID_BAND_SCALE] * hybrid_half_band(m, lead_row, swing);
+            half_band[row] = pemfc_max(
+                state[at.record + HYBRID_BAND_SCALE] * hybrid_half_band(m, lead_row, swing), least_band);
         }
         lead_row = hybrid_lead_row(m, lead_row + 1u);
         seen += 1.0f;

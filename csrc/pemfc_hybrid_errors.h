@@ -32,11 +32,14 @@ static inline void errors_observe(const pemfc_hybrid_model *m, const hybrid_layo
     float *frozen = &recent[HYBRID_ERRORS + (HYBRID_FROZEN * HYBRID_LEVELS)];
     float *adapted = &recent[HYBRID_ERRORS + (HYBRID_ADAPTED * HYBRID_LEVELS)];
     float *misfit = &state[at->record + HYBRID_MISFIT];
+    const bool is_rested = hybrid_is_rested(recent);
+    /* The means age with time, or a drift while the voltage was absent would pass for a steep trend. But the
+     * first error after a bad input is itself in doubt. */
+    const float elapsed = is_rested ? recent[HYBRID_AGE] : 1.0f;
     /* The first few errors are averaged evenly, so that the means have no start to forget. */
     const float even_rate = 1.0f / (recent[HYBRID_MEASURED] + 1.0f);
-    const float short_rate = pemfc_max(even_rate, ERRORS_SHORT_RATE);
-    const float long_rate = pemfc_max(even_rate, ERRORS_LONG_RATE);
-    const bool is_rested = hybrid_is_rested(recent);
+    const float short_rate = pemfc_clamp(elapsed * ERRORS_SHORT_RATE, even_rate, 1.0f);
+    const float long_rate = pemfc_clamp(elapsed * ERRORS_LONG_RATE, even_rate, 1.0f);
     float residuals[HYBRID_MEMBERS];
     residuals[HYBRID_PHYSICS] = voltage - parts->physics;
     residuals[HYBRID_FROZEN] = residuals[HYBRID_PHYSICS] - parts->frozen;

@@ -182,6 +182,26 @@ def test_a_glitch_of_the_current_does_not_leave_a_quiet_voltage_stuck(hybrid):
     assert abs(replay.predictions - V)[330:].max() < 0.001 * hybrid.cells
 
 
+def test_a_drift_while_the_voltage_was_absent_is_not_taken_for_a_trend(hybrid, short_run):
+    U = short_run[0]
+    gains = np.broadcast_to(np.float32([10, 1, 1]), hybrid.feedback.shape).copy()
+    model = replace(hybrid, feedback=gains)
+    V = pe.Estimator(model, adapt=False).run(U)
+    V[200:] -= 0.01 * hybrid.cells
+    estimator = pe.Estimator(model, adapt=False)
+    estimator.run(U[:251], np.r_[V[:150], np.full(100, np.nan), V[250]])
+    assert abs(estimator.forecast(U[251:311]) - V[251:311]).max() < 0.002 * hybrid.cells
+
+
+@pytest.mark.parametrize("n_measured", [0, 200])
+def test_the_band_holds_with_no_recent_voltage(n_measured, hybrid, long_run):
+    U, V = (array[:2000] for array in long_run)
+    origins, heard = np.arange(300, 1900, 20), np.where(np.arange(len(V)) < n_measured, V, np.nan)
+    replay = pe.Estimator(hybrid).replay(U, heard, 60, origins)
+    assert np.mean(abs(V[origins[:, None] + np.arange(1, 61)] - replay.forecasts) <= replay.half_bands) > 0.85
+    assert replay.half_bands.min() >= pe.Estimator(hybrid.physics).replay(U, V, 1, [0]).half_bands[0, 0]
+
+
 def test_a_lasting_jump_is_believed_in_the_end(hybrid, short_run):
     U, V = short_run
     V[300:] -= 0.15 * hybrid.cells

@@ -11,7 +11,9 @@ from pemfc_embedded.models.features import PHYSICS_SOURCES, Features
 from pemfc_embedded.models.hybrid import (
     BLOCK_SAMPLES,
     LONG_RATE,
+    LONGEST_REST,
     PATIENCE_SAMPLES,
+    REST_PER_SAMPLE,
     SHORT_RATE,
     WARM_SAMPLES,
     HybridModel,
@@ -24,7 +26,7 @@ AS_FROZEN = [0, 1, 1]
 
 def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value:
     limits, n_leads, where = Limits(*model.limits), len(model.half_band), graph.where
-    seen, measured, age, doubted, last_physics_v = (graph.state(1) for _ in range(5))
+    seen, measured, age, doubted, rest, last_physics_v = (graph.state(1) for _ in range(6))
     level_state = graph.state(6)
     levels = level_state.reshape(2, 3)  # for the physics and the frozen member: last, short and long
 
@@ -60,7 +62,9 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
     graph.hold(feature_pieces, only_if=dropout)
 
     residuals = where(believed, voltage - members, 0.0)
-    rates = graph.op("Max", 1.0 / (n_averaged + 1.0), np.array([1.0, SHORT_RATE, LONG_RATE]))
+    next_age = graph.op("Min", age + 1.0, n_leads)
+    elapsed = where(rest > 0.0, 1.0, next_age)
+    rates = (elapsed * np.array([1.0, SHORT_RATE, LONG_RATE])).clip(1.0 / (n_averaged + 1.0), 1.0)
     levels = graph.carry(
         level_state, where(believed, levels + rates * (residuals.reshape(2, 1) - levels), levels)
     )
@@ -68,8 +72,11 @@ def predict(graph: Graph, model: HybridModel, u: Value, voltage: Value) -> Value
 
     graph.carry(seen, where(sane | dropout, graph.op("Min", seen + 1.0, WARM_SAMPLES), 0.0))
     graph.carry(measured, where(believed, graph.op("Min", n_averaged + 1.0, 1 / LONG_RATE), measured))
-    graph.carry(age, where(believed, 0.0, graph.op("Min", age + 1.0, n_leads)))
+    graph.carry(age, where(believed, 0.0, next_age))
     graph.carry(doubted, where(present, doubts, doubted))
+    graph.carry(
+        rest, (rest + where(doubtful | guard.has_fault, REST_PER_SAMPLE, -1.0)).clip(0.0, LONGEST_REST)
+    )
     graph.carry(last_physics_v, where(believed, terms.stack_voltage, last_physics_v))
     return prediction
 

@@ -10,7 +10,7 @@ from pemfc_embedded.models.hybrid import HybridModel
 from pemfc_embedded.runtime.estimator import Estimator
 
 # Upper bounds for gcc 12 at -O2. tests/hybrid/test_budget.py checks them against exact counts under QEMU.
-CODE_BYTES = 14_050
+CODE_BYTES = 14_200
 CALL_STACK_BYTES = 560
 STEP_INSTRUCTIONS = 4_000
 
