@@ -12,14 +12,10 @@
 #define OBSERVER_RESISTANCE_RATE 4u
 
 #define OBSERVER_AGE_S (PEMFC_KALMAN_FLOATS + 0u)
-#define OBSERVER_NOISE (PEMFC_KALMAN_FLOATS + 1u) /* mean square of the recent errors */
-#define OBSERVER_UNTRAINED                                                                                   \
-    (PEMFC_KALMAN_FLOATS + 2u) /* recent share of samples outside the trained range                          \
-                                */
+#define OBSERVER_NOISE (PEMFC_KALMAN_FLOATS + 1u)     /* mean square of the recent errors */
+#define OBSERVER_UNTRAINED (PEMFC_KALMAN_FLOATS + 2u) /* recent share of untrained samples */
 #define OBSERVER_REST_S (PEMFC_OBSERVER_LEARNED_FLOATS + 0u)
-#define OBSERVER_DUE_S                                                                                       \
-    (PEMFC_OBSERVER_LEARNED_FLOATS + 1u) /* time by which the filter has yet to advance                      \
-                                          */
+#define OBSERVER_DUE_S (PEMFC_OBSERVER_LEARNED_FLOATS + 1u) /* the filter has yet to advance by this */
 #define OBSERVER_STOPPED (PEMFC_OBSERVER_LEARNED_FLOATS + 2u)
 #define OBSERVER_BIAS (PEMFC_OBSERVER_LEARNED_FLOATS + 3u) /* mean of the recent errors */
 #define OBSERVER_BLOCK (PEMFC_OBSERVER_LEARNED_FLOATS + 4u)
@@ -96,11 +92,11 @@ static void observer_advance(const pemfc_observer_model *m, float *state, float 
 }
 
 /* A block gives two measurements: its mean, and its slope against the ohmic loss. */
-static void observer_measure(float *state) {
+static void observer_measure(const pemfc_observer_model *m, float *state) {
     const float *block = &state[OBSERVER_BLOCK];
-    /* The physics' errors persist for about a minute, and for ten samples of a slow log. */
-    const float independent =
-        pemfc_min(block[OBSERVED_SECONDS] * (1.0f / 60.0f), block[OBSERVED_SAMPLES] * 0.1f);
+    /* The physics' errors persist for some time, and for ten samples of a slow log. */
+    const float independent = pemfc_min(block[OBSERVED_SECONDS] / m->settings[PEMFC_OBSERVER_PERSISTENCE_S],
+                                        block[OBSERVED_SAMPLES] * 0.1f);
     const float variance = (pemfc_max(state[OBSERVER_NOISE], OBSERVER_LEAST_NOISE) / independent) *
                            (block[OBSERVED_SAMPLES] / block[OBSERVED_WEIGHT]);
     const float ohmic_variance = block[OBSERVED_OHMIC_OHMIC] / block[OBSERVED_WEIGHT];
@@ -200,7 +196,7 @@ PEMFC_API uint32_t pemfc_observer_step(const pemfc_observer_model *m, float *sta
         seen->updated = 1u;
     } else if ((state[OBSERVER_STOPPED] > 0.0f) && (seen->used != 0u)) {
         if (state[OBSERVER_BLOCK + OBSERVED_SAMPLES] > 0.0f) {
-            observer_measure(state);
+            observer_measure(m, state);
         }
         pemfc_kalman_scale(state, OBSERVER_REVERSIBLE, 1e-3f);
         pemfc_kalman_disturb(state, OBSERVER_REVERSIBLE, observer_reversible_variance(m));
@@ -208,7 +204,7 @@ PEMFC_API uint32_t pemfc_observer_step(const pemfc_observer_model *m, float *sta
         seen->resumed = 1u;
         seen->updated = 1u;
     } else if (observer_block_is_full(state)) {
-        observer_measure(state);
+        observer_measure(m, state);
         seen->updated = 1u;
     } else {
         /* the block goes on */

@@ -17,12 +17,12 @@
 #define PEMFC_OBSERVER_REFERENCE_OHMIC 2u
 #define PEMFC_OBSERVER_RESIDUAL_V 3u  /* the error of the physics on its training data */
 #define PEMFC_OBSERVER_UNTRAINED_V 4u /* its bias outside the trained range */
-#define PEMFC_OBSERVER_OHMIC_SCALE                                                                           \
-    5u /* the fitted ohmic loss, over the loss that `resistance` is a ratio to */
+#define PEMFC_OBSERVER_OHMIC_SCALE 5u /* the fitted ohmic loss, over the base of `resistance` */
 #define PEMFC_OBSERVER_TAFEL_DOUBT 6u /* relative deviations of the Tafel slope and of that loss */
 #define PEMFC_OBSERVER_OHMIC_DOUBT 7u
-#define PEMFC_OBSERVER_IDLE_DENSITY 8u /* A/cm2; at or below it the stack is at rest */
-#define PEMFC_OBSERVER_STOP_S 9u       /* a rest or a gap this long is a stop */
+#define PEMFC_OBSERVER_IDLE_DENSITY 8u   /* A/cm2; at or below it the stack is at rest */
+#define PEMFC_OBSERVER_STOP_S 9u         /* a rest or a gap this long is a stop */
+#define PEMFC_OBSERVER_PERSISTENCE_S 10u /* how long an error of the physics lasts */
 
 /* The first floats of the state: what should outlive a power cycle. */
 #define PEMFC_OBSERVER_LEARNED_FLOATS (PEMFC_KALMAN_FLOATS + 3u)
@@ -30,7 +30,7 @@
 typedef struct {
     pemfc_guard_model guard;
     pemfc_stack_model stack;
-    const float *settings; /* [10] */
+    const float *settings; /* [11] */
 } pemfc_observer_model;
 
 /* Each low..high is a 90% interval. */

@@ -55,6 +55,8 @@ class PhysicsModel(Checked):
     """The deviation of the logarithm of the whole ohmic loss, which is better known than its parts."""
     residual_v: float
     """The root mean square of the training error, with outliers clipped."""
+    error_persistence_s: float
+    """How long that error lasts: its integrated autocorrelation time. Zero for a table with no time."""
     voltage_step_v: float
     """The resolution of the logged voltage."""
     rows: int
@@ -69,6 +71,7 @@ class PhysicsModel(Checked):
         require(self.cells > 0 and self.area_cm2 > 0, "its stack has no size")
         require(self.period_s is None or 0 < self.period_s < np.inf, "its period is not positive")
         require(0 < self.residual_v < np.inf and self.voltage_step_v >= 0, "its residual is not positive")
+        require(0 <= self.error_persistence_s < np.inf, "its error has no duration")
         resistances = (self.ohmic_ohm_cm2, self.transport_ohm_cm2, self.ohmic_uncertainty)
         require(all(0 < x < 1e9 for x in resistances), "a resistance is out of range")
         for name, value in self.constants.items():

@@ -20,6 +20,11 @@ STOP_S = 300.0
 STOP_PERIODS = 5
 IDLE_SHARE = 0.03
 """Of the usual load. Near open circuit the voltage says little about either cause."""
+PERSISTENCE_RANGE_S = (60.0, 600.0)
+"""What lasts longer is the filter's reversible shift, or ageing within the fitted log."""
+LEAST_NOISE_V = 0.002
+TRANSPORT_SHARE = 0.4
+"""Of the fitted concentration loss, the part that is usually resistance."""
 TAFEL_FORM_DOUBT, OHMIC_FORM_DOUBT = 0.08, 0.15
 """Relative errors that the fit cannot see, because a real stack has other equations."""
 
@@ -170,7 +175,7 @@ class Observer:
         )
         if self.fresh_ohm_cm2 is None:
             # Voltage alone cannot tell resistance from a transport loss that also grows with the current.
-            fresh_ohm_cm2 = fitted_ohm_cm2 + min(physics.transport_ohm_cm2, fitted_ohm_cm2) / 2
+            fresh_ohm_cm2 = fitted_ohm_cm2 + TRANSPORT_SHARE * min(physics.transport_ohm_cm2, fitted_ohm_cm2)
         else:
             fresh_ohm_cm2 = self.fresh_ohm_cm2
         transfer = next(p for p in physics.parameters if p.name == "transfer_coefficient")
@@ -185,6 +190,7 @@ class Observer:
             fitted_doubt if self.fresh_ohm_cm2 is None else OHMIC_FORM_DOUBT,
             self.idle_current / physics.area_cm2,
             self.stop_s,
+            _persistence_s(physics),
         ]
         fields = physics.native()
         return {
@@ -211,6 +217,12 @@ class Observer:
 
 def is_within(value: Any, low: float, high: float) -> bool:
     return isinstance(value, Real) and low <= float(value) <= high
+
+
+def _persistence_s(physics: PhysicsModel) -> float:
+    """How long the filter takes an error to last. It counts a small error as a larger, shorter one."""
+    smallness = min(physics.residual_v / physics.cells / LEAST_NOISE_V, 1.0)
+    return float(np.clip(physics.error_persistence_s * smallness**2, *PERSISTENCE_RANGE_S))
 
 
 def _reference_row(physics: PhysicsModel, amperes: float | None) -> Float32:

@@ -58,6 +58,7 @@ def fit_physics(dataset: Dataset, config: StackConfig) -> PhysicsModel:
         transport_ohm_cm2=float(transport),
         ohmic_uncertainty=posterior.ohmic_uncertainty,
         residual_v=posterior.residual_v * cells,
+        error_persistence_s=(dataset.period_s or 0.0) * len(rows) / len(chosen) * posterior.alike_rows,
         voltage_step_v=float(np.diff(levels).min()) if len(levels) > 1 else 0.0,
         rows=len(rows),
         left_out=dict(dataset.left_out),

@@ -57,6 +57,8 @@ class Posterior(NamedTuple):
     covariance: np.ndarray
     residual_v: float
     ohmic_uncertainty: float
+    alike_rows: float
+    """How many neighbours in the sample share a row's error."""
 
 
 def find_posterior(sample: Sample) -> Posterior:
@@ -72,12 +74,14 @@ def find_posterior(sample: Sample) -> Posterior:
         scores, jacobian = _refine(sample, scores)
     errors = sample.errors(scores)[0]
     scale = _scale(errors)
-    information = jacobian.T @ jacobian * (_independent_rows(errors, scale) / len(errors) / scale**2)
+    rows_per_error = len(errors) / _independent_rows(errors, scale)
+    information = jacobian.T @ jacobian / (rows_per_error * scale**2)
     covariance = np.linalg.inv(np.eye(N_SCORES) + information)
     log_ohmic = np.log(sample.terms(scores + PROBES)[:, :, 2].sum(axis=1))
     gradient = (log_ohmic[1:] - log_ohmic[0]) / STEP
     residual_v = _scale(errors, LEAST_RESIDUAL_V)
-    return Posterior(scores, covariance, residual_v, float(np.sqrt(gradient @ covariance @ gradient)))
+    ohmic_uncertainty = float(np.sqrt(gradient @ covariance @ gradient))
+    return Posterior(scores, covariance, residual_v, ohmic_uncertainty, max(float(rows_per_error) - 1, 0.0))
 
 
 def _refine(sample: Sample, scores: Float64) -> tuple[Float64, Float64]:

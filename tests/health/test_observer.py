@@ -34,6 +34,15 @@ def test_it_finds_the_cause_on_a_stack_with_other_equations(activity, resistance
     assert health.resistance_low < resistance < health.resistance_high
 
 
+def test_slow_errors_of_the_physics_do_not_pass_for_ageing(data_folder):
+    folder = data_folder / "operating-points"  # a stack that does not age, and settles over minutes
+    model = pe.fit(folder / "train.csv", folder / "stack.toml", kind="physics")
+    for log in ("train.csv", "test.csv"):
+        series = pe.assess_health(model, folder / log).series
+        for ratio in ("activity", "resistance"):
+            assert ((series[f"{ratio}_low"] < 1) & (series[f"{ratio}_high"] > 1)).mean() > 0.85
+
+
 def test_a_measured_resistance_sets_the_base_of_the_ratio(fresh_model, aged):
     one, two = (final_health(fresh_model, aged.log, fresh_ohm_cm2=ohm_cm2) for ohm_cm2 in (0.08, 0.16))
     assert one.resistance - 1 == pytest.approx(2 * (two.resistance - 1), rel=1e-4)
