@@ -270,6 +270,8 @@ def _explain(problem: Any, schema: type[BaseModel]) -> str:
             return f"{place} is missing. Add it"
         case "value_error":
             return f"in {place}, " * bool(place) + str(problem["ctx"]["error"]).rstrip(".")
+        case "int_type" | "float_type" if isinstance(problem["input"], str):
+            return f"{place} is the text {problem['input']!r:.60}. Give a number, without quotes"
         case "model_type" | "dict_type":
             keys = _keys_at(schema, problem["loc"])
             return f"{place} must be a table" + f", with keys from {', '.join(keys)}" * bool(keys)

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pemfc_embedded.config import StackConfig
-from pemfc_embedded.logs.plausibility import MAX_A_PER_CM2, MAX_CELL_V
+from pemfc_embedded.logs.plausibility import DEAD_CELL_V, MAX_A_PER_CM2, MAX_CELL_V
 from pemfc_embedded.logs.sentinels import find_sentinels
 from pemfc_embedded.logs.spikes import (
     SPIKE_WINDOW,
+    around,
     condition_spikes,
     excess,
     load_spikes,
@@ -23,7 +25,8 @@ from pemfc_embedded.models.signals import SIGNALS, possible_range
 
 Codes: TypeAlias = NDArray[np.uint8]
 
-DEAD_CELL_V = 0.02
+SINK_CELL_V = 0.2
+LONGEST_SINK = 300
 
 
 class Fault(IntEnum):
@@ -72,7 +75,7 @@ def row_faults(signals: Mapping[str, Float64], config: StackConfig) -> dict[str,
     peak_a = max(float((running_median(current_a) if is_timed else current_a).max()), 1e-9)
     loaded = current_a > 0.1 * peak_a
     off = _stack_off(cell_v, current_a, peak_a) & (codes["voltage"] == Fault.NONE)
-    mark("voltage", (cell_v < DEAD_CELL_V) & ~off, Fault.MISSING_VALUE)
+    mark("voltage", (cell_v <= DEAD_CELL_V) & ~off, Fault.MISSING_VALUE)
     mark("current", current_a < -0.1 * peak_a, Fault.IMPOSSIBLE_VALUE)
     for name in {"air_flow", "air_stoichiometry"} & signals.keys():  # no air, yet a healthy voltage
         mark(name, loaded & (signals[name] <= 0) & (cell_v > 0.4), Fault.MISSING_VALUE)
@@ -88,6 +91,8 @@ def row_faults(signals: Mapping[str, Float64], config: StackConfig) -> dict[str,
             )
         mark("current", current_spikes, Fault.SPIKE)
         mark("voltage", voltage_spikes, Fault.SPIKE)
+        causes = [good(name) for name in signals if name not in ("voltage", *config.extra)]
+        mark("voltage", _sinks(good("voltage") / config.stack.cells, causes), Fault.MISSING_VALUE)
         voltage_is_calm = np.abs(excess(cell_v)) < 0.005 + 4 * noise(cell_v)
         for name in (signals.keys() & SIGNALS.keys()) - {"voltage", "current", "air_stoichiometry"}:
             mark(name, condition_spikes(name, good(name)) & voltage_is_calm, Fault.SPIKE)
@@ -128,6 +133,19 @@ def _current_dropouts(current_a: Float64, cell_v: Float64, peak_a: float) -> NDA
         if start and current_a[start - 1] > 0.1 * peak_a:
             dropped[start:stop] = np.max(cell_v[start : min(stop, start + 3) + 1]) < cell_v[start - 1] + 0.02
     return dropped
+
+
+def _sinks(cell_v: Float64, causes: list[Float64]) -> NDArray[np.bool_]:
+    """Stretches that the voltage drops into and leaps out of, while no other signal stirs: a loose lead."""
+    sunk, steps_v = np.zeros(len(cell_v), bool), np.diff(cell_v)
+    edges = np.flatnonzero(np.abs(steps_v) > SINK_CELL_V)
+    for values in causes:
+        near = around(values, edges, 1)
+        edges = edges[np.ptp(near, axis=1) <= 0.2 * np.abs(near).max(axis=1) + 4 * noise(values)]
+    for down, up in pairwise(edges):
+        if steps_v[down] < 0 < steps_v[up] and up - down <= LONGEST_SINK:
+            sunk[down + 1 : up + 1] = True
+    return sunk
 
 
 def _frozen(cell_v: Float64, current_a: Float64, peak_a: float) -> NDArray[np.bool_]:

@@ -1,24 +1,32 @@
 """Mistakes in stack.toml that would give a wrong model in silence. Each test judges the bulk of a log."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 
 from pemfc_embedded.config import StackConfig
 from pemfc_embedded.errors import PemfcError
+from pemfc_embedded.logs.clock import DAY_S
 from pemfc_embedded.logs.sentinels import find_sentinels
+from pemfc_embedded.logs.timebase import usual_spacing
 from pemfc_embedded.models.base import Float64
+from pemfc_embedded.models.physics import POSSIBLE_CELL_V
 from pemfc_embedded.models.signals import FARADAY_C_PER_MOL, OXYGEN_IN_AIR, SIGNALS
 
 SAMPLE_ROWS = 5000
-MAX_CELL_V = 1.3
+DEAD_CELL_V, MAX_CELL_V = POSSIBLE_CELL_V
 MAX_A_PER_CM2 = 12.0
 LOADED_CELL_V = (0.1, 0.88)
 """A cell in this range delivers current: it is neither off nor at open circuit."""
 LOWEST_USUAL_PRESSURE_PA = 35_000.0
+SERIAL_DATES = (36_526, 73_051)
+"""The years 2000 to 2100, as a spreadsheet counts days."""
 
 
 def refuse_mistakes(signals: Mapping[str, Float64], config: StackConfig) -> None:
+    if "time" in signals:
+        _check_serial_dates(signals["time"][:SAMPLE_ROWS], config)
     rows = np.unique(np.linspace(0, len(signals["current"]) - 1, SAMPLE_ROWS).astype(int))
     sample = {name: np.full(len(rows), value) for name, value in config.constants.items()}
     for name in SIGNALS.keys() & signals.keys():
@@ -59,6 +67,17 @@ def _declared(name: str, config: StackConfig) -> str:
     source = config.signals[name]
     origin = "a constant" if source.column is None else f"column {source.column!r}"
     return f"{name} ({origin}, in {source.unit})"
+
+
+def _check_serial_dates(time_s: Float64, config: StackConfig) -> None:
+    if not SERIAL_DATES[0] < _percentile(time_s, 50) < SERIAL_DATES[1]:
+        return
+    step = usual_spacing(time_s[np.isfinite(time_s)]) or 1.0
+    if step < 1e-3 and math.isclose(step * DAY_S, float(f"{step * DAY_S:.1e}"), rel_tol=1e-3):
+        raise PemfcError(
+            f"The {_declared('time', config)} advances by {step:.3g} s a row. It looks like a spreadsheet's "
+            f'serial dates, {step * DAY_S:.2g} s apart: write unit = "d".'
+        )
 
 
 def _check_sign(current_a: Float64, cell_v: Float64, config: StackConfig) -> None:

@@ -50,7 +50,7 @@ def condition_spikes(name: str, values: Float64) -> NDArray[np.bool_]:
     return np.abs(excess(values)) > floor + SPIKE_SIGMAS * noise(values)
 
 
-def _around(values: Float64, rows: np.ndarray, reach: int) -> Float64:
+def around(values: Float64, rows: np.ndarray, reach: int) -> Float64:
     """Mirrored at both ends, as the running median is."""
     return sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)[rows]
 
@@ -72,7 +72,7 @@ def _current_spikes(
     matters = (excess_a > 0.15 * peak_a) | (np.abs(expected_v) > SPIKE_CELL_V)
     spikes = matters & (excess_a > max(0.02 * peak_a, SPIKE_SIGMAS * noise(current_a)))
     rows = np.flatnonzero(spikes)
-    response_v = (np.sign(expected_v[rows, None]) * _around(excess_v, rows, 1)).max(axis=1)
+    response_v = (np.sign(expected_v[rows, None]) * around(excess_v, rows, 1)).max(axis=1)
     spikes[rows] = response_v < 0.15 * np.abs(expected_v[rows])
     return spikes
 
@@ -86,9 +86,9 @@ def _voltage_spikes(cell_v: Float64, load_v: Float64, excess_v: Float64) -> NDAr
     rows = np.flatnonzero(spikes)
     sign = np.sign(excess_v[rows])
     # The voltage may be logged a sample before or after the current.
-    pushed_v = sign[:, None] * _around(load_v, rows, REACH)[:, : REACH + 2]
+    pushed_v = sign[:, None] * around(load_v, rows, REACH)[:, : REACH + 2]
     overshoot_v = (pushed_v - np.minimum.accumulate(pushed_v, axis=1))[:, -3:].max(axis=1)
-    near_v = _around(calm_v, rows, REACH)
+    near_v = around(calm_v, rows, REACH)
     lasting_v = np.maximum(sign * (near_v[:, -1] - near_v[:, 0]), 0)
     spikes[rows] = sign * (rest_v - calm_v)[rows] > floor_v + overshoot_v + 2 * lasting_v
     return spikes

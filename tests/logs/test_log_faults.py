@@ -25,6 +25,8 @@ def steady_rows(log, count):
     [
         (VOLTAGE, np.nan, 8, "missing value"),
         (VOLTAGE, 0.0, 8, "missing value"),
+        (VOLTAGE, 1.5, 8, "missing value"),
+        (VOLTAGE, 12.0, 8, "missing value"),
         (CURRENT, 0.0, 8, "missing value"),
         (FLOW, 0.0, 8, "missing value"),
         (TEMPERATURE, np.nan, 8, "missing value"),

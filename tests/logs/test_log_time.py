@@ -174,3 +174,10 @@ def test_a_time_without_a_unit_must_be_dates():
         pe.read_log(log, layout)
     dated = log.assign(Time=pd.to_datetime(log["Time"], unit="s").astype(str))
     assert_array_equal(pe.read_log(dated, layout)["time"], log["Time"])
+
+
+def test_serial_dates_are_not_taken_for_seconds():
+    log = logged(400)
+    with pytest.raises(pe.PemfcError, match='write unit = "d"'):
+        pe.read_log(log.assign(Time=45365.4 + log["Time"] / 86400), config())
+    assert prepare_runs(log.assign(Time=45365.4 + log["Time"] / 1e4), config()).period_s == 1e-4

@@ -68,7 +68,9 @@ def demo(folder: Path, as_json: bool) -> None:
         (call, *(f"{side[call].median:,.2f}" if side else "-" for side in (timing.python_us, timing.c_us)))
         for call in ("step", "forecast 60")
     ]
-    print_table("Median latency on this machine, µs", ["call", "from Python", "exported C"], latencies)
+    print_table(
+        "Median latency on this machine, µs", ["call", "from Python", "exported C (no SIMD)"], latencies
+    )
     print_table(f"Written to {click.format_filename(folder)}", ["file", "what it is"], FILES.items())
     for export, check in checks.items():
         click.echo(f"{export}: {check}")
