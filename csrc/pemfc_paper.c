@@ -160,7 +160,8 @@ PEMFC_API uint32_t pemfc_paper_forecast(const pemfc_paper_model *m, const float 
     pemfc_copy(copy, state, pemfc_paper_state_floats(m));
     for (size_t row = 0u; row < n_rows; row++) {
         if (half_band != NULL) {
-            const size_t lead = (row < m->n_leads) ? row : ((size_t)m->n_leads - 1u);
+            const uint32_t unmeasured = (uint32_t)copy[PAPER_SAMPLES_UNMEASURED];
+            const uint32_t lead = (unmeasured < m->n_leads) ? unmeasured : (m->n_leads - 1u);
             half_band[row] = paper_is_warm(m, copy) ? m->half_band[lead] : m->physics.half_band[0];
         }
         status |= pemfc_paper_step(m, copy, scratch, &rows[row * n_inputs], not_measured, &voltage[row]);

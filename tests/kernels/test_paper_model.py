@@ -65,6 +65,12 @@ def test_the_physics_carries_while_the_window_is_not_full_or_holds_no_voltage(pa
     assert_array_equal(estimator.run(U[:150], V[:150]), pe.Estimator(paper).run(U[:150], V[:150]))
 
 
+def test_the_band_counts_its_leads_from_the_last_measured_voltage(paper, U, V):
+    V[130:] = np.nan
+    half_bands = pe.Estimator(paper).replay(U[:160], V[:160], 20, [129, 139]).half_bands
+    assert_array_equal(half_bands, [paper.half_band[:20], paper.half_band[10:30]])
+
+
 def test_the_physics_carries_when_the_network_goes_wrong(paper, U, V):
     broken = replace(paper.network, readout=np.full(601, 1e38, np.float32))
     estimator = pe.Estimator(replace(paper, network=broken))
