@@ -1,5 +1,6 @@
 """The health observer and the fleet: accuracy on stacks with known ageing, cost, memory and scaling."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from pemfc_embedded.logs import write_table
 from pemfc_embedded.simulate.scenarios import simulate, write_simulated
 
 RUNS = 50
+PEMFC = (sys.executable, "-m", "pemfc_embedded")
 PARTS = ("accuracy", "measured", "cost", "memory", "fleet")
 PEAK_MEMORY = """
 import resource, subprocess, sys
@@ -107,16 +109,7 @@ def memory(data: Path, folder: Path) -> None:
             file.write(f"time,{header}")
             for start in range(0, repeats * len(lines), len(lines)):
                 file.write("".join([f"{second},{line}" for second, line in enumerate(lines, start)]))
-        command = [
-            sys.executable,
-            "-m",
-            "pemfc_embedded",
-            "health",
-            "model.pemfc",
-            "log.csv",
-            "-o",
-            "health.csv",
-        ]
+        command = [*PEMFC, "health", "model.pemfc", "log.csv", "-o", "health.csv"]
         started = time.perf_counter()
         peak_kib = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command], cwd=folder)
         rows.append(
@@ -133,14 +126,17 @@ def fleet(data: Path, folder: Path) -> None:
     seconds = {}
     for processes in (1, 2):
         started = time.perf_counter()
-        table = pe.assess_fleet(
-            folder / "in", folder / "in/0/stack.toml", folder / f"out{processes}", processes=processes
-        )
+        options = ["-c", "in/0/stack.toml", "-o", f"out{processes}", "-j", str(processes), "--json"]
+        stacks = json.loads(subprocess.check_output([*PEMFC, "fleet", "in", *options], cwd=folder))["stacks"]
         seconds[processes] = time.perf_counter() - started
-        if (table["status"] != "assessed").any():
-            raise click.ClickException(table["notes"].iloc[-1])
+        if stacks[-1]["status"] != "assessed":
+            raise click.ClickException(stacks[-1]["notes"])
     rows = [(n, format_seconds(time_s), seconds[1] / time_s) for n, time_s in seconds.items()]
-    print_table("A fleet of eight stacks, 24,000 rows each", ["processes", "time", "speed-up"], rows)
+    print_table(
+        "pemfc fleet on eight stacks of 24,000 rows, start-up included",
+        ["processes", "time", "speed-up"],
+        rows,
+    )
 
 
 @click.command(help=__doc__)

@@ -22,15 +22,8 @@ from pemfc_embedded.store import save
 MODEL, SERIES, RECORD, SUMMARY = "model.pemfc", "health.csv", "health.json", "summary.csv"
 FIGURES = ("activity", "resistance", "reference_voltage", "fade_uv_per_h_per_cell", "hours_left")
 COLUMNS = [
-    *(
-        "stack",
-        "status",
-        "voltage_loss_percent",
-        *FIGURES,
-        "separable",
-        "hours_under_load",
-        "reference_current",
-    ),
+    *("stack", "status", "voltage_loss_percent", *FIGURES),
+    *("separable", "hours_under_load", "reference_current"),
     *(f"{name}_{edge}" for name in FIGURES for edge in ("low", "high")),
     "notes",
 ]
@@ -129,7 +122,7 @@ def _logs_in(stack: Path, pattern: str | None) -> tuple[Path, ...]:
         if pattern:
             return path.match(pattern)
         is_note = path.stem.lower() in ("readme", "notes", "license")
-        return path.suffix.lower() in LOG_SUFFIXES and not is_note and path.name != SUMMARY
+        return path.suffix.lower() in LOG_SUFFIXES and not is_note and path.name not in (SUMMARY, SERIES)
 
     files = [
         path for path in stack.iterdir() if path.name[0] not in ".~" and not path.is_dir() and is_log(path)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from pemfc_embedded.logs import read_log_chunks
 from pemfc_embedded.train.fit import fit
 
 FIT_SHARE = 0.2
-FIT_ROWS_RANGE = (2000, 100_000)
+FIT_ROWS_RANGE = (1000, 100_000)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Job:
         """Changes with anything that the result depends on. Files count by name, size and time."""
         files = [*self.logs, *filter(None, [self.own_config])]
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-        choices = [getattr(self, field.name) for field in fields(self)[4:]]
+        choices = [self.kind, self.seed, self.fit_rows, self.health_options]
         text = json.dumps(
             [__version__, stamps, self.config.model_dump(), choices], sort_keys=True, default=str
         )
@@ -57,7 +57,8 @@ def run_job(job: Job) -> Result | str:
         assessment = assess_health(model, job.logs, **job.health_options)  # type: ignore[arg-type]
         return Result(model, assessment.series, assessment.summary())
     except PemfcError as error:
-        return str(error)
+        is_one_of_several = len(job.logs) > 1 and str(error).startswith(tuple(map(str, job.logs)))
+        return f"{error}{' If it is no log, choose the logs with --logs.' * is_one_of_several}"
     except Exception as error:  # whatever goes wrong with this stack, the others go on
         return f"{type(error).__name__}: {error}"
 

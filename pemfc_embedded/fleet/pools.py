@@ -25,9 +25,9 @@ def run_locally(jobs: Sequence[Job], processes: int) -> Outcomes:
                 yield job, future.result()
     finally:
         pool.shutdown(cancel_futures=True)
-    # One death breaks the whole pool. Alone, each job shows whether it was the cause.
-    for job in interrupted:
-        yield from [(job, WORKER_DIED)] if len(jobs) == 1 else run_locally([job], 1)
+    # One death breaks the whole pool. Halving finds its cause, and keeps the other jobs in parallel.
+    for half in filter(None, (interrupted[::2], interrupted[1::2])):
+        yield from [(jobs[0], WORKER_DIED)] if len(jobs) == 1 else run_locally(half, processes)
 
 
 def run_on_dask(jobs: Sequence[Job], scheduler: str) -> Outcomes:

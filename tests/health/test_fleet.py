@@ -40,13 +40,14 @@ def test_the_summary_ranks_the_stacks(local_results):
     summary = pd.read_csv(local_results / "summary.csv")
     assert summary["stack"].tolist() == ["worn out", "pile n° 2", "worn", "'=mild", "sound"]
     assert summary["rank"].tolist() == [1, 2, 3, 4, 5]
-    assert all(pe.load(local_results / name / "model.pemfc").rows > 1900 for name in RESISTANCES)
+    assert all(pe.load(local_results / name / "model.pemfc").rows > 950 for name in RESISTANCES)
 
 
 def test_a_bad_log_fails_alone_and_a_rerun_does_only_what_is_left(pemfc, fleet, tmp_path):
     folder = shutil.copytree(fleet, tmp_path / "fleet")
     (folder / "worn" / "log.csv").write_bytes(b"\x00\xff not a log")
     (folder / "sound" / "README.txt").write_text("Bench 3")
+    (folder / "sound" / "health.csv").write_text("time,activity\n0,1\n")
     (folder / "empty").mkdir()
 
     def run(*options):
@@ -60,6 +61,15 @@ def test_a_bad_log_fails_alone_and_a_rerun_does_only_what_is_left(pemfc, fleet, 
     redone = {"worn": "assessed", "sound": "assessed", "empty": "failed"}
     assert run() == dict.fromkeys(RESISTANCES, "unchanged") | redone
     assert "unchanged" not in run("--reference-current", 100).values()
+
+
+def test_a_stray_file_is_named_with_the_remedy(fleet, tmp_path):
+    stack = shutil.copytree(fleet / "worn", tmp_path / "in" / "worn")
+    (stack / "service.txt").write_text("New filter on Monday\n")
+    arguments = (stack.parent, fleet / "stack.toml", tmp_path / "out")
+    reason = pe.assess_fleet(*arguments, kind="physics")["notes"].item()
+    assert "service.txt" in reason and "--logs" in reason
+    assert pe.assess_fleet(*arguments, kind="physics", logs="*.csv")["status"].item() == "assessed"
 
 
 def test_a_stack_may_have_several_logs_and_its_own_configuration(fleet, local_results, tmp_path):
