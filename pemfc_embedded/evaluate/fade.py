@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from pemfc_embedded.models.base import Float64
@@ -14,6 +15,8 @@ LEAST_LIFE_H = 24.0
 FURTHEST_SPANS = 10
 """No end of life is given further ahead than this many times the log's length."""
 LEAST_JUMP_V = 0.002
+JUST_RESUMED = np.array([0.0, 1.0, 1.0])
+"""The three shapes of the reversible loss, at no time since the stop."""
 
 
 class Interval(NamedTuple):
@@ -41,8 +44,8 @@ class Fade(NamedTuple):
     lasting_v: Float64
     """The straight line of lasting loss, with the average reversible loss."""
     recoveries: int
-    separated: bool
-    """Whether there were stops enough to take the reversible loss out of the rate."""
+    reversible_v: Interval | None
+    """What a stop at the end of the log would give back. None if too few stops show it."""
 
 
 def fit_fade(history: History) -> Fade | None:
@@ -68,12 +71,18 @@ def fit_fade(history: History) -> Fade | None:
     # With no stop well inside the log, the time since the last stop is just time again.
     unexplained = trend[:, 0] - design[:, 1:] @ np.linalg.lstsq(design[:, 1:], trend[:, 0])[0]
     separated = bool(unexplained.std() > 0.3 * trend[:, 0].std())
-    if not separated:
-        design, unexplained = trend, trend[:, 0]
+    design = design if separated else trend
     weights = np.linalg.lstsq(design, volts)[0]
-    reach = _reach(volts - design @ weights, design.shape[1]) / np.linalg.norm(unexplained)
-    loss = Interval(*(-weights[0] + np.array([0, -reach, reach])).tolist())
-    return Fade(loss, hours, volts, trend @ weights[:2], len(stops) - 1, separated)
+    error_reach_v = _reach(volts - design @ weights, design.shape[1])
+
+    def estimate(combination: ArrayLike) -> Interval:
+        by_bin = combination @ np.linalg.pinv(design)
+        reach = error_reach_v * np.linalg.norm(by_bin)
+        return Interval(*(by_bin @ volts + np.array([0, -reach, reach])).tolist())
+
+    loss = estimate(-np.eye(design.shape[1])[0])
+    reversible_v = estimate([0, 0, *(JUST_RESUMED - sawtooth[-1])]) if separated else None
+    return Fade(loss, hours, volts, trend @ weights[:2], len(stops) - 1, reversible_v)
 
 
 def hours_left(fade: Fade, now_h: float, end_of_life_v: float) -> Interval | str:

@@ -18,6 +18,7 @@ from pemfc_embedded.runtime.observer import Observer, is_within
 
 END_OF_LIFE_SHARE = 0.9
 MOSTLY_UNTRAINED = 0.25
+NOTABLE_REVERSIBLE_V = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,8 +160,13 @@ def _notes(recorder: Recorder, fade: Fade | None, left: Interval | str) -> list[
             f"In {untrained:.0%} of the rows an input is outside the model's trained range, where an error "
             "of the model can pass for ageing."
         )
-    if fade and fade.separated:
+    if fade and fade.reversible_v:
         notes.append(f"The recoveries after stops ({fade.recoveries}) are taken out of the fade rate.")
+        if fade.reversible_v.low > NOTABLE_REVERSIBLE_V:
+            notes.append(
+                f"A stop would give back about {1e3 * fade.reversible_v.value:.0f} mV per cell. Until then "
+                "the activity reads too low: judge it just after a stop."
+            )
     elif fade:
         notes.append("No stop shows how much of the loss is reversible, so the fade rate includes all of it.")
     if isinstance(left, str):

@@ -23,7 +23,7 @@ def noise(seed, memory=0.0):
 def test_recoveries_do_not_count_as_ageing(reversible_v, logged_stops, rate):
     fade = fade_of(0.7 - rate * HOURS - reversible_v + noise(0), logged_stops)
     assert fade.loss_v_per_h.value == pytest.approx(rate, abs=1e-6)
-    assert fade.separated and fade.recoveries == 3
+    assert fade.recoveries == 3 and fade.reversible_v.value == pytest.approx(reversible_v[-1], rel=0.1)
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.99, 0.997])

@@ -44,6 +44,7 @@ def test_the_fade_rate_is_the_same_whatever_is_reversible():
     assert [rate.fade_uv_per_h_per_cell.value for rate in rates] == pytest.approx(
         [true_uv_per_h] * 2, rel=0.03
     )
+    assert ["would give back" in " ".join(rate.notes) for rate in rates] == [False, True]
 
 
 def test_a_short_log_gets_no_figure(pemfc, model_path, log_path, tmp_path):
@@ -52,13 +53,16 @@ def test_a_short_log_gets_no_figure(pemfc, model_path, log_path, tmp_path):
     assert output.count("no figure") == 2 and "too short" in output
 
 
-def test_a_long_log_is_thinned_to_the_same_answer(fresh_model, files, assessment, monkeypatch):
+def test_a_long_log_is_thinned_to_the_same_answer(
+    pemfc, fresh_model, files, assessment, monkeypatch, tmp_path
+):
     monkeypatch.setattr(health_series, "MAX_SERIES_ROWS", 2000)
     monkeypatch.setattr(health_series, "CHUNK_ROWS", 1700)
     thinned = pe.assess_health(fresh_model, files[1])
     assert 1000 < len(thinned.series) <= 2000
     assert thinned.series.iloc[-1].tolist() == pytest.approx(assessment.series.iloc[-1].tolist())
     assert thinned.fade_uv_per_h_per_cell == pytest.approx(assessment.fade_uv_per_h_per_cell, rel=0.01)
+    assert "spread over the log's 24000" in pemfc("health", *files, "-o", tmp_path / "health.csv").output
 
 
 def test_the_order_and_the_splitting_of_rows_do_not_matter(fresh_model, aged, assessment):

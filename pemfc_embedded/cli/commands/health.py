@@ -47,4 +47,7 @@ def health(
         return
     print_table(f"After {assessment.hours_under_load:.4g} h under load", *assessment.table())
     click.echo("\n".join(assessment.notes))
-    click.echo(f"Wrote {len(assessment.series)} rows to {output}" + (f", and {report}." if report else "."))
+    written = f"{len(assessment.series)} rows"
+    if len(assessment.series) < assessment.rows:
+        written += f", evenly spread over the log's {assessment.rows},"
+    click.echo(f"Wrote {written} to {output}" + (f", and {report}." if report else "."))
