@@ -43,7 +43,6 @@ class ReservoirDesign:
     neurons: int
     input_scale: float = 1.0
     slowest_leak: float = 0.01
-    draw: int = 0
 
 
 @dataclass(frozen=True)
@@ -155,7 +154,7 @@ def _reservoir(seed: int, design: ReservoirDesign, n_conditions: int, usual_chan
         "events": ([1.0, 1.0, 1.5 / usual_change], 0.8, 1.0),
         "conditions": ([0.6 / np.sqrt(n_seen)] * n_seen, 0.5, 0.7),
     }[design.role]
-    stream = [seed, design.draw, *design.role.encode()]
+    stream = [seed, *design.role.encode()]
     random = np.random.default_rng(stream)
     leak: Float64 = random.permutation(np.geomspace(1.0, design.slowest_leak, design.neurons))
     drawn = random_reservoir(

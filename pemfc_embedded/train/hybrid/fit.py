@@ -21,6 +21,7 @@ from pemfc_embedded.train.hybrid.learner import RENEWAL, design_learner
 from pemfc_embedded.train.hybrid.readout import Whitening
 from pemfc_embedded.train.hybrid.sample import Sample, draw_sample, usable_stretches, windows
 from pemfc_embedded.train.hybrid.search import Search, with_fewer_products
+from pemfc_embedded.train.hybrid.spikes import without_spikes
 
 WHITENINGS = (Whitening(0.05, 0.95), Whitening(0.05, 0.5), Whitening(0.5, 0.98))
 TRUSTS = (0.15, 1.0)
@@ -34,13 +35,18 @@ def fit_hybrid(
     pinned, stretches = config.model, usable_stretches(dataset.runs)
     sample = draw_sample(stretches, physics)
     scales = Scales(sample)
-    search = Search(sample, scales, pinned)
 
     conditions = _conditions(sample, pinned)
     size = _largest_size(config, physics, scales, conditions)
     design = _design(size, conditions, pinned, seed)
-    design = replace(design, conditions=search.ranked_conditions(design)[: size.conditions])
-    design = with_fewer_products(*search.improve(design, progress), size.products)
+    design = replace(
+        design, conditions=Search(sample, scales, pinned).ranked_conditions(design)[: size.conditions]
+    )
+    n_rows, sample = (
+        len(sample.positions),
+        without_spikes(sample, build_features(design, scales), pinned.horizon),
+    )
+    design = with_fewer_products(*Search(sample, scales, pinned).improve(design, progress), size.products)
 
     grouped = build_features(design, scales)
     table, fits = sample.read(grouped.features), []
@@ -66,7 +72,7 @@ def fit_hybrid(
         readout=weights.astype(np.float32),
         learner=design_learner(sample, grouped, table, weights, variances, size.rank, size.taps),
         limits=limits(physics.cells, sample.residual_v, held_out_v, swing_v=1.0),
-        choices=_summary(design, size),
+        choices=_summary(design, size) | {"further spikes left out": n_rows - len(sample.positions)},
     )
     model = calibrate(model, sample, fold_weights, pinned)
     progress("Calibrating", 1.0)

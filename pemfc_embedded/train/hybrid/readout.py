@@ -137,8 +137,12 @@ def centre(
     residuals = _residuals(table, stacked)
     offsets = np.array([residuals[sample.folds != fold, fold].mean() for fold in range(FOLDS + 1)])
     stacked[:, grouped.drifting[0]] += offsets
-    held_out = (residuals - offsets)[np.arange(len(table)), sample.folds]
+    held_out = held_out_residuals(sample, table, stacked[:-1])
     return stacked[-1], stacked[:-1], float(np.sqrt(np.mean(held_out**2)))
+
+
+def held_out_residuals(sample: Sample, table: Float32, fold_weights: Float64) -> Float32:
+    return _residuals(table, fold_weights)[np.arange(len(table)), sample.folds]
 
 
 def _residuals(table: Float32, weight_rows: Float64) -> Float32:

@@ -86,11 +86,12 @@ class Sample:
         n_blocks = FOLDS * int(np.clip(n // (FOLDS * SHORTEST_BLOCK_ROWS), 1, BLOCKS_PER_FOLD))
         return np.arange(n) * n_blocks // n % FOLDS
 
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """One value per row, by stretch."""
+        return np.split(values, np.flatnonzero(self.positions == 0)[1:])
+
     def blocks(self) -> Iterator[Block]:
-        ends = np.cumsum([len(rows) for rows in self.measured])
-        for stretch, rows, folds in zip(
-            self.stretches, self.measured, np.split(self.folds, ends), strict=False
-        ):
+        for stretch, rows, folds in zip(self.stretches, self.measured, self.split(self.folds), strict=True):
             for first, after in pairwise(np.flatnonzero(np.diff(folds, prepend=-1, append=-1))):
                 yield Block(stretch, int(rows[first]), int(rows[after - 1]) + 1, int(folds[first]))
 
