@@ -87,9 +87,10 @@ def test_sweeps_are_held_out_whole_without_a_group():
     )
     scores = pe.fit_committee(table, "y").scores
     assert scores.held_out == "whole sweeps of 'x2'" and scores.committee.rmse > 0.15
-    numbered = pe.fit_committee(table.assign(Curve=curve + 1), "y", members=[3])
+    numbered = pe.fit_committee(table.assign(Curve=[f"C{n}" for n in curve]), "y", members=[3])
     assert (numbered.inputs, numbered.scores.held_out) == (("x0", "x1", "x2"), "whole groups of 'Curve'")
-    assert "kelvin" in pe.fit_committee(table.assign(kelvin=curve + 330), "y", members=[3]).inputs
+    studied = pe.fit_committee(table.assign(kelvin=curve + 330, study=curve // 4), "y", members=[3])
+    assert studied.inputs[3:] == ("kelvin", "study") and "'study' is an input" in studied.notes[0]
 
 
 def test_a_gate_prefers_each_member_where_it_is_right():

@@ -1,6 +1,7 @@
 """Which rows are held out together."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,6 @@ from pemfc_embedded.train.committee.experiments import Experiments, levels_of
 N_FOLDS = 7
 """With the fit to all rows, a candidate then takes eight lanes."""
 MIN_GROUPS = 3
-_LABEL_NAME = re.compile(
-    r"(curve|sweep|scan|run|test|exp|experiment|trial)[\W_]*(id|index|no\.?|nr|number|#)?", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,11 @@ class Folds:
 def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.Generator) -> Folds:
     if group_cells is not None:
         return _named_groups(group_cells.iloc[data.row_numbers - 1], data.notes, rng)
+    for name in _labels_of_groups(data, "study|reference|source|paper|doi|author|batch|run|experiment"):
+        data.notes.append(
+            f"Column {name!r} is an input, so the scores and intervals hold only for its known values. "
+            "For those of a new one, name it with --group."
+        )
     rows = data.rows
     settings = _distinct(rows)
     if settings.max() + 1 < N_FOLDS:  # too few settings to predict one from the others
@@ -54,13 +57,16 @@ def make_folds(data: Experiments, group_cells: pd.Series | None, rng: np.random.
 
 def sweep_label(data: Experiments) -> str | None:
     """The column, if any, that only numbers or names the sweeps. It is their group, and no cause."""
-    rows = data.rows
-    if swept := _sweeps(rows, _distinct(rows)):
-        for column, codes in zip(data.columns, data.codes, strict=True):
-            is_label = bool((codes % 1 == 0).all()) and len(np.unique(codes)) == swept[1].max() + 1
-            if is_label and _LABEL_NAME.fullmatch(column.name):
-                return column.name
-    return None
+    return next(_labels_of_groups(data, "curve|sweep|scan"), None)
+
+
+def _labels_of_groups(data: Experiments, words: str) -> Iterator[str]:
+    """Inputs that are named like one of `words`, and whose labels or whole numbers each span rows."""
+    for column, codes in zip(data.columns, data.codes, strict=True):
+        labels = np.unique(codes[np.isfinite(codes)])
+        is_named = re.fullmatch(rf"({words})s?[\W_]*(id|index|name|no\.?|nr|number|#)?", column.name, re.I)
+        if is_named and MIN_GROUPS <= len(labels) <= len(codes) / 2 and (labels % 1 == 0).all():
+            yield column.name
 
 
 def _named_groups(cells: pd.Series, notes: list[str], rng: np.random.Generator) -> Folds:
