@@ -42,14 +42,27 @@ _USUAL = (
     Recipe((16,), "tanh", ("scaled",), (Penalty(0.01, 0.02), Penalty(0.05, 0.3)), 1500),
     Recipe((16, 16), "tanh", ("unskewed",), (Penalty(0.02, 0.2), Penalty(0.4, 0.5)), 800, True),
 )
+_FINE = (
+    Recipe(
+        (24, 16),
+        "tanh",
+        ("scaled", "unskewed", "steps8"),
+        (Penalty(0.01, 0.05, 0.05), Penalty(0.03, 0.2, 0.2)),
+        1500,
+    ),
+    Recipe(
+        (16, 16), "tanh", ("scaled", "unskewed"), (Penalty(0.003, 0.02), Penalty(0.02, 0.1)), 1800, rate=0.06
+    ),
+)
 _DETAILED = Recipe(
     (32, 32), "relu", ("unskewed", "steps16"), (Penalty(0.005, 0.01), Penalty(0.05, 0.05)), 1500, rate=0.015
 )
 
 
 def default_recipes(n_rows: int, n_groups: int) -> Sequence[Recipe]:
-    """The detailed network costs as much as the others together, and only a rich table repays that."""
-    return (_DETAILED, *_USUAL) if n_rows >= 400 and n_groups >= 100 else _USUAL
+    """On a short table the fine networks win by luck. The detailed one is costly, and needs a rich table."""
+    recipes = (*_USUAL, *_FINE) if n_rows >= 200 else _USUAL
+    return (_DETAILED, *recipes) if n_rows >= 400 and n_groups >= 100 else recipes
 
 
 def sigmoid_recipes(hidden: Sequence[int], n_rows: int) -> list[Recipe]:
