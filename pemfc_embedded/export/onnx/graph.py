@@ -148,7 +148,8 @@ class Graph:
         """Any ONNX operator with one output: `op("Exp", x)`, `op("Max", x, 0.0)`."""
         names = [(x if isinstance(x, Value) else self.constant(x)).name for x in operands]
         result = Value(self, f"{kind.lower()}{len(self._graph.node)}")
-        self._graph.node.append(helper.make_node(kind, names, [result.name], **attributes))
+        # Nodes need names: onnxruntime 1.20 derives those of fused nodes from them, and refuses duplicates.
+        self._graph.node.append(helper.make_node(kind, names, [result.name], result.name, **attributes))
         return result
 
     def where(self, condition: Value, then: Operand, otherwise: Operand) -> Value:
