@@ -31,7 +31,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise PemfcError(f"Cannot write {path}: {error.strerror or error}.") from error
+        cause = "a part of its path is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise PemfcError(f"Cannot write {path}: {cause or error}. Mend that, or write elsewhere.") from error
 
 
 def write_text(path: PathLike, text: str) -> None:
