@@ -80,19 +80,33 @@ class Architecture:
             trace.append(_FUNCTIONS[self.activation][0](trace[-1] @ layer[:-1] + layer[-1]))
         return [*trace, trace[-1] @ last[:-1] + last[-1]]
 
+    def backward(self, weights: Float64, trace: list[Float64], by_output: Float64) -> tuple[Float64, Float64]:
+        """From a loss's gradient by the outputs [n, outputs]: by the weights, and by the rows [n, inputs]."""
+        gradient = np.empty_like(weights)
+        *by_sums, by_row = self._propagate(weights, trace, by_output)
+        for layer, below, by_sum in zip(self.layers(gradient), trace, reversed(by_sums), strict=False):
+            layer[:-1] = below.T @ by_sum
+            layer[-1] = by_sum.sum(axis=0)
+        return gradient, by_row
+
     def jacobians(self, weights: Float64, trace: list[Float64]) -> tuple[Float64, Float64]:
         """The outputs by the weights [n, outputs, n_weights] and by the inputs [n, outputs, inputs]."""
         n_rows, n_outputs = trace[-1].shape
+        seeds = np.repeat(np.eye(n_outputs, dtype=weights.dtype)[:, None], n_rows, axis=1)
+        *by_sums, by_row = self._propagate(weights, trace, seeds)
         jacobian = np.empty((n_rows, n_outputs, self.n_weights), weights.dtype)
-        chain = np.repeat(np.eye(n_outputs, dtype=weights.dtype)[:, None], n_rows, axis=1)
-        layers = list(zip(self.layers(weights), self.layers(jacobian), trace, strict=False))
-        for layer, by_layer, below in reversed(layers):
-            by_layer[:, :, -1] = chain.swapaxes(0, 1)
-            np.multiply(below[:, None, :, None], by_layer[:, :, -1:], out=by_layer[:, :, :-1])
-            chain = chain @ layer[:-1].T
-            if below is not trace[0]:
-                chain *= _FUNCTIONS[self.activation][1](below)
-        return jacobian, chain.swapaxes(0, 1)
+        for layer, below, by_sum in zip(self.layers(jacobian), trace, reversed(by_sums), strict=False):
+            layer[:, :, -1] = by_sum.swapaxes(0, 1)
+            np.multiply(below[:, None, :, None], layer[:, :, -1:], out=layer[:, :, :-1])
+        return jacobian, by_row.swapaxes(0, 1)
+
+    def _propagate(self, weights: Float64, trace: list[Float64], by_output: Float64) -> list[Float64]:
+        """Derivatives by each layer's sums, the last layer first, and then by the inputs."""
+        first, *others = self.layers(weights)
+        chain = [by_output]
+        for layer, below in zip(reversed(others), trace[-2:0:-1], strict=True):
+            chain.append((chain[-1] @ layer[:-1].T) * _FUNCTIONS[self.activation][1](below))
+        return [*chain, chain[-1] @ first[:-1].T]
 
     def descend(
         self,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pemfc_embedded.models.base import Float32, Float64
+from pemfc_embedded.train.network import Architecture
 
 SEATS = 8
 DOUBT_ROWS = 6
@@ -43,18 +44,20 @@ def fit_gate(inputs: Float32, errors: Float64, shares: Float64) -> Float64:
     """A linear layer whose softmax leans to each member where it does well, held near the fixed shares."""
     from scipy.optimize import minimize
 
-    rows = np.column_stack([inputs, np.ones(len(inputs))])
-    prior = np.vstack([np.zeros((inputs.shape[1], len(errors))), np.log(shares)])
+    architecture = Architecture((inputs.shape[1], len(errors)))
+    trace, prior = [inputs.astype(float)], np.zeros(architecture.n_weights)
+    architecture.layers(prior)[0][-1] = np.log(shares)
     errors = errors / max(np.sqrt(np.mean((shares @ errors) ** 2)), 1e-12)
 
-    def loss(pull: Float64) -> tuple[float, Float64]:
-        mixture = gate_shares(prior + pull.reshape(prior.shape), inputs)
+    def loss(weights: Float64) -> tuple[float, Float64]:
+        mixture = gate_shares(architecture.layers(weights)[0], inputs)
         error = (mixture * errors).sum(axis=0)
-        gradient = (error * mixture * (errors - error) @ rows).T.ravel()
+        gradient = architecture.backward(weights, trace, (error * mixture * (errors - error)).T)[0]
+        pull = weights - prior
         return (error @ error + GATE_PENALTY * pull @ pull) / 2, gradient + GATE_PENALTY * pull
 
-    found = minimize(loss, np.zeros(prior.size), jac=True, method="L-BFGS-B", options={"maxiter": 40})
-    return prior + found.x.reshape(prior.shape)
+    found = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 40})
+    return architecture.layers(found.x)[0]
 
 
 def fit_band(votes: Float64, spreads: Float64, errors: Float64, groups: np.ndarray) -> Float64:
