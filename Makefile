@@ -34,7 +34,7 @@ test-oldest: $(VENV)/.pip
 	$(BIN)/pip $(INSTALL) uv
 	$(BIN)/uv venv --clear --python $(PYTHON) build/oldest
 	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct '.[test]'
-	build/oldest/bin/pytest -n auto --maxprocesses 8
+	PYTHONSAFEPATH=1 build/oldest/bin/pytest -n auto --maxprocesses 8
 
 clean:
 	rm -rf $(VENV) build dist demo-output *.egg-info pemfc_embedded/_native/*.so
