@@ -66,7 +66,7 @@ def compare_on_six_kw_plant(
         for scenario, each in traces.items()
     }
     return Outcome(
-        "Predictive control of a simulated 6 kW stack",
+        "Predictive control of the built-in simulated 6 kW stack",
         {"scenarios": scores},
         {scenario: control_report.score_table(each) for scenario, each in scores.items()},
         lambda scenario, table: control_report.scenario_section(model, scenario, traces[scenario], table),

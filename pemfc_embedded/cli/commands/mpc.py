@@ -67,7 +67,7 @@ def fit(log_paths: tuple[Path, ...], config: Path, output: Path, seed: int, as_j
 def simulate(model_path: Path | None, stack: int, report: Path | None, seed: int, as_json: bool) -> None:
     """Compare controllers on the simulated 6 kW plant.
 
-    Without CONTROLLER, one is fitted first. A controller of another plant runs on its own learned dynamics.
+    Without CONTROLLER, one is fitted first. One with other signals runs on its own learned dynamics.
     """
     from pemfc_embedded.cli.control_runs import compare_on_six_kw_plant, rehearse_on_own_dynamics
     from pemfc_embedded.evaluate.closed_loop import is_for_six_kw_plant
