@@ -15,7 +15,7 @@ from firmware_peers import N_INPUTS, PROGRAM, Bank
 
 import pemfc_embedded as pe
 from pemfc_embedded.cli.output import print_table
-from pemfc_embedded.evaluate.trace import runs_for
+from pemfc_embedded.evaluation.trace import runs_for
 from pemfc_embedded.export.harness import run_program
 from pemfc_embedded.export.onnx.lock_step import run_rows
 from pemfc_embedded.export.targets import TARGETS

@@ -12,8 +12,8 @@ from timing import best_seconds, machine, print_comparison
 
 import pemfc_embedded as pe
 from pemfc_embedded.cli.output import print_table
-from pemfc_embedded.evaluate.closed_loop import LOADS, START_FLOWS_LPM, network_law, run_scenario, score
-from pemfc_embedded.evaluate.control_report import SCORE_HEADER
+from pemfc_embedded.evaluation.closed_loop import LOADS, START_FLOWS_LPM, network_law, run_scenario, score
+from pemfc_embedded.evaluation.control_report import SCORE_HEADER
 from pemfc_embedded.models.controller import ControllerModel
 from pemfc_embedded.simulate.six_kw import NOISE, SixKwPlant, excitation
 

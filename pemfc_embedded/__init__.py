@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pemfc_embedded.errors import PemfcError as PemfcError
-    from pemfc_embedded.evaluate.committee_predictions import predict_table as predict_table
-    from pemfc_embedded.evaluate.health import assess_health as assess_health
-    from pemfc_embedded.evaluate.insight import best_settings as best_settings
-    from pemfc_embedded.evaluate.insight import sensitivity as sensitivity
-    from pemfc_embedded.evaluate.scores import evaluate as evaluate
-    from pemfc_embedded.evaluate.trace import predict as predict
+    from pemfc_embedded.evaluation.committee_predictions import predict_table as predict_table
+    from pemfc_embedded.evaluation.health import assess_health as assess_health
+    from pemfc_embedded.evaluation.insight import best_settings as best_settings
+    from pemfc_embedded.evaluation.insight import sensitivity as sensitivity
+    from pemfc_embedded.evaluation.scores import evaluate as evaluate
+    from pemfc_embedded.evaluation.trace import predict as predict
     from pemfc_embedded.export.benchmark import bench as bench
     from pemfc_embedded.export.c_export import export_c as export_c
     from pemfc_embedded.export.fmu import export_fmu as export_fmu
@@ -41,10 +41,10 @@ _MODULE_OF = {
     "Observer": "runtime.observer",
     "PemfcError": "errors",
     "Status": "runtime.status",
-    "best_settings": "evaluate.insight",
+    "best_settings": "evaluation.insight",
     "assess_fleet": "fleet.assess",
-    "assess_health": "evaluate.health",
-    "evaluate": "evaluate.scores",
+    "assess_health": "evaluation.health",
+    "evaluate": "evaluation.scores",
     "fit": "train.fit",
     "fit_controller": "train.controller",
     "bench": "export.benchmark",
@@ -54,10 +54,10 @@ _MODULE_OF = {
     "verify": "export.verification",
     "fit_committee": "train.committee.fit",
     "load": "store",
-    "predict": "evaluate.trace",
-    "predict_table": "evaluate.committee_predictions",
+    "predict": "evaluation.trace",
+    "predict_table": "evaluation.committee_predictions",
     "read_log": "logs",
-    "sensitivity": "evaluate.insight",
+    "sensitivity": "evaluation.insight",
     "save": "store",
 }
 __all__ = sorted(_MODULE_OF)

@@ -9,10 +9,10 @@ import click
 import numpy as np
 
 from pemfc_embedded.cli.output import print_json, print_table
-from pemfc_embedded.evaluate import closed_loop, control_report
-from pemfc_embedded.evaluate.air_steering import air_excitation_log, steer_air_flow
-from pemfc_embedded.evaluate.html import Section, Table, write_page
-from pemfc_embedded.evaluate.rival_controllers import paper_law, physical_law
+from pemfc_embedded.evaluation import closed_loop, control_report
+from pemfc_embedded.evaluation.air_steering import air_excitation_log, steer_air_flow
+from pemfc_embedded.evaluation.html import Section, Table, write_page
+from pemfc_embedded.evaluation.rival_controllers import paper_law, physical_law
 from pemfc_embedded.models.controller import ControllerModel
 from pemfc_embedded.progress import Progress
 from pemfc_embedded.simulate.learned_plant import disturbance_steps, rehearse

@@ -11,7 +11,7 @@ import pandas as pd
 from pemfc_embedded import __version__
 from pemfc_embedded.config import StackConfig, load_config
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.evaluate.health import assess_health
+from pemfc_embedded.evaluation.health import assess_health
 from pemfc_embedded.logs import read_log_chunks
 from pemfc_embedded.train.fit import fit
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
-from pemfc_embedded.evaluate.rival_controllers import Slopes
+from pemfc_embedded.evaluation.rival_controllers import Slopes
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.train.network import Architecture
 

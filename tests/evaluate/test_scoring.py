@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pemfc_embedded as pe
-from pemfc_embedded.evaluate import trace
+from pemfc_embedded.evaluation import trace
 from pemfc_embedded.simulate.scenarios import simulate
 from pemfc_embedded.train.fit import DYNAMIC_FITS
 

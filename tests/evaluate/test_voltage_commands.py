@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pemfc_embedded as pe
-from pemfc_embedded.evaluate import html
+from pemfc_embedded.evaluation import html
 from pemfc_embedded.simulate.scenarios import simulate
 from pemfc_embedded.store import content_id
 from pemfc_embedded.train.fit import DYNAMIC_FITS

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pemfc_embedded as pe
-from pemfc_embedded.evaluate import health_series
+from pemfc_embedded.evaluation import health_series
 from pemfc_embedded.simulate.scenarios import simulate
 
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from numpy_controller import NumpyController, OsqpSolver, solve_with_daqp
 
 import pemfc_embedded as pe
-from pemfc_embedded.evaluate import closed_loop
-from pemfc_embedded.evaluate.closed_loop import START_FLOWS_LPM, count_limit_breaks, run_scenario, score
+from pemfc_embedded.evaluation import closed_loop
+from pemfc_embedded.evaluation.closed_loop import START_FLOWS_LPM, count_limit_breaks, run_scenario, score
 from pemfc_embedded.simulate.six_kw import NOISE, SixKwPlant, excitation
 
 PLANT = SixKwPlant()

@@ -6,7 +6,7 @@ import pytest
 from other_plants import EXCITATIONS, PLANTS, control, training_log
 
 import pemfc_embedded as pe
-from pemfc_embedded.evaluate.closed_loop import count_limit_breaks
+from pemfc_embedded.evaluation.closed_loop import count_limit_breaks
 from pemfc_embedded.export.onnx.lock_step import run_rows
 from pemfc_embedded.simulate.six_kw import SixKwPlant
 from pemfc_embedded.store import content_id

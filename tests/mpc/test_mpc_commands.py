@@ -6,7 +6,7 @@ import pytest
 from other_plants import PLANTS, training_log
 
 import pemfc_embedded as pe
-from pemfc_embedded.evaluate.air_steering import air_excitation_log
+from pemfc_embedded.evaluation.air_steering import air_excitation_log
 from pemfc_embedded.simulate.stack import SimulatedStack, StackDesign
 
 DESIGN = StackDesign()

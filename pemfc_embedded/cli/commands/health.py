@@ -39,7 +39,7 @@ def health(
         assessment = pe.assess_health(pe.load(model_path), log_paths, config, progress=progress, **choices)
     write_table(assessment.series, output)
     if report:
-        from pemfc_embedded.evaluate.health_report import write_health_report
+        from pemfc_embedded.evaluation.health_report import write_health_report
 
         write_health_report(assessment, report, ", ".join(path.name for path in log_paths))
     if as_json:

@@ -70,7 +70,7 @@ def simulate(model_path: Path | None, stack: int, report: Path | None, seed: int
     Without CONTROLLER, one is fitted first. One with other signals runs on its own learned dynamics.
     """
     from pemfc_embedded.cli.control_runs import compare_on_six_kw_plant, rehearse_on_own_dynamics
-    from pemfc_embedded.evaluate.closed_loop import is_for_six_kw_plant
+    from pemfc_embedded.evaluation.closed_loop import is_for_six_kw_plant
     from pemfc_embedded.store import load
 
     refuse_overwrite(report, model_path)

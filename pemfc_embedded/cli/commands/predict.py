@@ -15,7 +15,7 @@ from pemfc_embedded.files import refuse_overwrite
 @options.adapt_option
 def predict(model_path: Path, log_path: Path, config: Path | None, output: Path, adapt: bool) -> None:
     """Write each sample's voltage as predicted one step ahead."""
-    from pemfc_embedded.evaluate import trace
+    from pemfc_embedded.evaluation import trace
     from pemfc_embedded.logs import write_table
     from pemfc_embedded.store import load
 

@@ -95,7 +95,7 @@ class EstimatorFamily(Family):
         return batches
 
     def log_batches(self, log: PathLike, config: PathLike | None) -> list[Batch]:
-        from pemfc_embedded.evaluate.trace import runs_for
+        from pemfc_embedded.evaluation.trace import runs_for
 
         batches: list[Batch] = []
         for run in runs_for(self.model, log, config, need_voltage=False):

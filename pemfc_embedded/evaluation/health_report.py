@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from pemfc_embedded.evaluate.health import Assessment
-from pemfc_embedded.evaluate.html import COLOURS, Section, new_figure, plotted_rows, write_page
-from pemfc_embedded.evaluate.tables import Table
+from pemfc_embedded.evaluation.health import Assessment
+from pemfc_embedded.evaluation.html import COLOURS, Section, new_figure, plotted_rows, write_page
+from pemfc_embedded.evaluation.tables import Table
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.signals import SIGNALS
 

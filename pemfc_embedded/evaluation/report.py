@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from pemfc_embedded.evaluate import tables
-from pemfc_embedded.evaluate.html import (
+from pemfc_embedded.evaluation import tables
+from pemfc_embedded.evaluation.html import (
     COLOURS,
     MAX_PLOTTED_POINTS,
     Section,
@@ -17,7 +17,7 @@ from pemfc_embedded.evaluate.html import (
     plotted_rows,
     write_page,
 )
-from pemfc_embedded.evaluate.scores import Evaluation
+from pemfc_embedded.evaluation.scores import Evaluation
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.runtime.estimator import Estimator
 from pemfc_embedded.runtime.physics import voltage_terms

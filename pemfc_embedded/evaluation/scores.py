@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pemfc_embedded.config import ConfigLike
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.evaluate.trace import Trace, runs_for
+from pemfc_embedded.evaluation.trace import Trace, runs_for
 from pemfc_embedded.logs.read import LogLike
 from pemfc_embedded.models.base import Float32, Float64
 from pemfc_embedded.models.physics import POSSIBLE_CELL_V, PhysicsModel

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pemfc_embedded import __version__
-from pemfc_embedded.evaluate.tables import Table
+from pemfc_embedded.evaluation.tables import Table
 from pemfc_embedded.files import PathLike, write_text
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31")

@@ -6,7 +6,7 @@ import numpy as np
 
 from pemfc_embedded._native import qp
 from pemfc_embedded._native.controller import PlannerCore
-from pemfc_embedded.evaluate.closed_loop import START_FLOWS_LPM, Law
+from pemfc_embedded.evaluation.closed_loop import START_FLOWS_LPM, Law
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.controller import ControllerModel
 from pemfc_embedded.runtime.structs import Struct

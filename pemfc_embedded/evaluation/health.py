@@ -8,10 +8,10 @@ import pandas as pd
 
 from pemfc_embedded.config import ConfigLike
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.evaluate.fade import LEAST_RATE_H, Fade, Interval, fit_fade, hours_left
-from pemfc_embedded.evaluate.health_series import Recorder, stretches
-from pemfc_embedded.evaluate.tables import Table
-from pemfc_embedded.evaluate.trace import layout_for
+from pemfc_embedded.evaluation.fade import LEAST_RATE_H, Fade, Interval, fit_fade, hours_left
+from pemfc_embedded.evaluation.health_series import Recorder, stretches
+from pemfc_embedded.evaluation.tables import Table
+from pemfc_embedded.evaluation.trace import layout_for
 from pemfc_embedded.logs.formats import LogLike
 from pemfc_embedded.progress import Progress, silent
 from pemfc_embedded.runtime.observer import Observer, is_within

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.evaluate.committee_predictions import input_cells
+from pemfc_embedded.evaluation.committee_predictions import input_cells
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.logs import read_table
 from pemfc_embedded.models.base import Float32

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pemfc_embedded.config import StackConfig
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.evaluate.fade import History
+from pemfc_embedded.evaluation.fade import History
 from pemfc_embedded.logs import read_log_chunks, timebase
 from pemfc_embedded.logs.faults import value_faults
 from pemfc_embedded.logs.formats import LogLike, naming

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pemfc_embedded.errors import PemfcError
-from pemfc_embedded.evaluate.closed_loop import count_limit_breaks
+from pemfc_embedded.evaluation.closed_loop import count_limit_breaks
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.runtime.estimator import Estimator
 from pemfc_embedded.runtime.forecast_controller import ForecastController

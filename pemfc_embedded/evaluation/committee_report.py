@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from pemfc_embedded.evaluate import committee_tables as tables
-from pemfc_embedded.evaluate.html import COLOURS, Section, new_figure, write_page
-from pemfc_embedded.evaluate.insight import best_settings, responses, sensitivity
+from pemfc_embedded.evaluation import committee_tables as tables
+from pemfc_embedded.evaluation.html import COLOURS, Section, new_figure, write_page
+from pemfc_embedded.evaluation.insight import best_settings, responses, sensitivity
 from pemfc_embedded.files import PathLike
 from pemfc_embedded.models.committee import CommitteeModel
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from pemfc_embedded.evaluate.scores import Evaluation, Score
+    from pemfc_embedded.evaluation.scores import Evaluation, Score
     from pemfc_embedded.models.physics import Parameter
 
 

@@ -5,9 +5,9 @@ from dataclasses import astuple
 
 import numpy as np
 
-from pemfc_embedded.evaluate.air_steering import Steering
-from pemfc_embedded.evaluate.closed_loop import Scores, Trace
-from pemfc_embedded.evaluate.html import Section, Table, new_figure
+from pemfc_embedded.evaluation.air_steering import Steering
+from pemfc_embedded.evaluation.closed_loop import Scores, Trace
+from pemfc_embedded.evaluation.html import Section, Table, new_figure
 from pemfc_embedded.models.base import Float64
 from pemfc_embedded.models.controller import ControllerModel
 from pemfc_embedded.simulate.learned_plant import Rehearsal

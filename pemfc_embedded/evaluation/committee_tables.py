@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pemfc_embedded.evaluate.insight import Sensitivity, Suggestion
-from pemfc_embedded.evaluate.tables import Table
+from pemfc_embedded.evaluation.insight import Sensitivity, Suggestion
+from pemfc_embedded.evaluation.tables import Table
 from pemfc_embedded.models.committee import Scores
 
 SENSITIVITY_LEGEND = (
