@@ -160,18 +160,23 @@ def _online(
     """Recursive least squares from the ridge fit and its covariance: forecasts, and last errors."""
     fit = np.column_stack([train, np.ones(len(train))])[WASHOUT : task.fit_rows]
     test = np.column_stack([test, np.ones(len(test))])
-    covariance = np.asfortranarray(np.linalg.inv(fit.T @ fit + np.diag([penalty] * train.shape[1] + [0.0])))
-    weights = covariance @ (fit.T @ task.fit_voltage[WASHOUT:])
+    # Potter's square-root form: the plain one loses definiteness at small penalties, even in float64.
+    penalties = np.sqrt(penalty) * np.eye(train.shape[1], fit.shape[1])
+    root = np.asfortranarray(np.linalg.inv(np.linalg.qr(np.vstack([fit, penalties]), mode="r")))
+    weights = root @ (root.T @ (fit.T @ task.fit_voltage[WASHOUT:]))
     start = task.fit_rows if task.test is task.train else WASHOUT
-    largest_trace = 1e6 * np.trace(covariance)  # forgetting without a limit diverges on long logs
-    forecasts, errors = [], []
+    trace = np.sum(root**2)
+    largest_trace = 1e6 * trace  # forgetting without a limit diverges on long logs
+    scale, forecasts, errors = 1.0, [], []  # the covariance is scale * root @ root.T
     for row in range(start, len(test) - task.horizon):
-        gain = blas.dsymv(1.0, covariance, test[row])
-        spread = forgetting + gain @ test[row]
+        projected = test[row] @ root
+        gain, noise = root @ projected, forgetting / scale
+        spread = noise + projected @ projected
         weights += gain * (task.test["voltage"][row] - weights @ test[row]) / spread
-        covariance = blas.dsyr(-1.0 / spread, gain, a=covariance, overwrite_a=True)
-        if np.trace(covariance) < largest_trace:
-            covariance /= forgetting
+        root = blas.dger(-1 / (spread + np.sqrt(spread * noise)), gain, projected, a=root, overwrite_a=True)
+        trace -= gain @ gain / spread
+        if scale * trace < largest_trace:
+            scale /= forgetting
         if row >= task.first_origin:
             forecasts.append(test[row + 1 : row + 1 + task.horizon] @ weights)
             errors.append(task.test["voltage"][row] - weights @ test[row])

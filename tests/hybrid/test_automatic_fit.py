@@ -47,12 +47,14 @@ def test_gaps_and_lost_voltages_do_not_spoil_the_fit(simulated, unseen_log, gain
     assert gain_over_physics(pe.fit(pieces, simulated.config), unseen_log) < 0.65
 
 
-def test_spikes_on_load_steps_are_left_out(hybrid, simulated, unseen_log, gain_over_physics):
+def test_spikes_on_load_steps_are_left_out(hybrid, simulated, unseen_log, gain_over_physics, monkeypatch):
     log = simulated.log.copy()
     log.loc[log["current"].diff().abs().nlargest(12).index[::3], "voltage"] *= 1.1
     model = pe.fit(log, simulated.config)
     assert hybrid.choices["further spikes left out"] == 0 < model.choices["further spikes left out"]
-    assert gain_over_physics(model, unseen_log) < 1.15 * gain_over_physics(hybrid, unseen_log)
+    monkeypatch.setattr("pemfc_embedded.train.hybrid.spikes.SPIKE_V", np.inf)
+    spoiled = pe.fit(log, simulated.config)
+    assert gain_over_physics(model, unseen_log) < gain_over_physics(spoiled, unseen_log)
 
 
 def test_a_log_of_scraps_is_refused(simulated):

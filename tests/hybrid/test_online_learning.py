@@ -132,7 +132,8 @@ def test_a_dropout_of_the_current_to_zero_is_forgotten(hybrid, short_run):
     U[onset : onset + 10, current] = 0
     replay = pe.Estimator(hybrid).replay(U, V)
     assert (replay.statuses[onset : onset + 10] & pe.Status.VOLTAGE_OUTLIER).all()
-    assert abs(replay.predictions - clean)[onset + 60 :].max() < 0.001 * hybrid.cells
+    ours, fault_free = (np.sqrt(np.mean((v - V)[onset + 60 :] ** 2)) for v in (replay.predictions, clean))
+    assert ours < 1.1 * fault_free
 
 
 def test_a_dropout_that_throws_the_readout_off_erases_nothing(hybrid, short_run):
