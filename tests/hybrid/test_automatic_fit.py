@@ -47,14 +47,18 @@ def test_gaps_and_lost_voltages_do_not_spoil_the_fit(simulated, unseen_log, gain
     assert gain_over_physics(pe.fit(pieces, simulated.config), unseen_log) < 0.65
 
 
-def test_spikes_on_load_steps_are_left_out(hybrid, simulated, unseen_log, gain_over_physics, monkeypatch):
-    log = simulated.log.copy()
-    log.loc[log["current"].diff().abs().nlargest(12).index[::3], "voltage"] *= 1.1
+def test_spikes_on_load_steps_do_not_pull_the_readout(hybrid, simulated, arrays, monkeypatch):
+    log, spiked = simulated.log.copy(), simulated.log["current"].diff().abs().nlargest(12).index[::3]
+    log.loc[spiked, "voltage"] *= 1.1
     model = pe.fit(log, simulated.config)
     assert hybrid.choices["further spikes left out"] == 0 < model.choices["further spikes left out"]
     monkeypatch.setattr("pemfc_embedded.train.hybrid.spikes.SPIKE_V", np.inf)
-    spoiled = pe.fit(log, simulated.config)
-    assert gain_over_physics(model, unseen_log) < gain_over_physics(spoiled, unseen_log)
+    U, V = arrays(hybrid, simulated.log)
+    ours, spoiled = (
+        np.mean((pe.Estimator(m, adapt=False).run(U, V) - V)[spiked])
+        for m in (model, pe.fit(log, simulated.config))
+    )
+    assert ours < 0.5 * spoiled
 
 
 def test_a_log_of_scraps_is_refused(simulated):
