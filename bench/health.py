@@ -119,24 +119,28 @@ def memory(data: Path, folder: Path) -> None:
 
 
 def fleet(data: Path, folder: Path) -> None:
-    for number in range(8):
-        write_simulated(
-            simulate("ageing", seed=number, stack=number), folder / "in" / str(number) / "log.csv"
-        )
-    seconds = {}
-    for processes in (1, 2):
-        started = time.perf_counter()
-        options = ["-c", "in/0/stack.toml", "-o", f"out{processes}", "-j", str(processes), "--json"]
-        stacks = json.loads(subprocess.check_output([*PEMFC, "fleet", "in", *options], cwd=folder))["stacks"]
-        seconds[processes] = time.perf_counter() - started
-        if stacks[-1]["status"] != "assessed":
-            raise click.ClickException(stacks[-1]["notes"])
-    rows = [(n, format_seconds(time_s), seconds[1] / time_s) for n, time_s in seconds.items()]
+    rows = []
+    for first, n_stacks in ((0, 8), (8, 24)):
+        for number in range(first, n_stacks):
+            write_simulated(
+                simulate("ageing", seed=number, stack=number), folder / "in" / str(number) / "log.csv"
+            )
+        one_s, two_s = (_fleet_seconds(folder, f"out-{n_stacks}-{n}", n) for n in (1, 2))
+        rows.append((n_stacks, format_seconds(one_s), format_seconds(two_s), one_s / two_s))
     print_table(
-        "pemfc fleet on eight stacks of 24,000 rows, start-up included",
-        ["processes", "time", "speed-up"],
+        "pemfc fleet on stacks of 24,000 rows, start-up included",
+        ["stacks", "one process", "two", "speed-up"],
         rows,
     )
+
+
+def _fleet_seconds(folder: Path, output: str, processes: int) -> float:
+    started = time.perf_counter()
+    options = ["-c", "in/0/stack.toml", "-o", output, "-j", str(processes), "--json"]
+    stacks = json.loads(subprocess.check_output([*PEMFC, "fleet", "in", *options], cwd=folder))["stacks"]
+    if stacks[-1]["status"] != "assessed":
+        raise click.ClickException(stacks[-1]["notes"])
+    return time.perf_counter() - started
 
 
 @click.command(help=__doc__)

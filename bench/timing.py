@@ -38,7 +38,7 @@ def _calls_per_batch(timer: timeit.Timer) -> int:
 
 def format_seconds(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size:
+        if seconds >= 0.9995 * size:  # or three digits would round to 1e+03 of the smaller unit
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e9:.3g} ns"
 

@@ -12,21 +12,26 @@ from pemfc_embedded.logs.names import bracketed_unit, find_column, matching_colu
 
 
 class _Growing:
-    """A column being read. Numbers grow in place, since joining blocks would hold them all twice."""
+    """A column being read. Numbers go into one array, since joining blocks would hold them all twice."""
 
     def __init__(self) -> None:
-        self._numbers = bytearray()
+        self._numbers, self._count = np.empty(0), 0
         self._others: list[np.ndarray] = []
 
     def append(self, piece: np.ndarray) -> None:
-        if piece.dtype == np.float64 and not self._others:
-            self._numbers += np.ascontiguousarray(piece).data
-        else:
+        if piece.dtype != np.float64 or self._others:
             self._others.append(piece)
+            return
+        start, self._count = self._count, self._count + len(piece)
+        if self._count > len(self._numbers):  # room that is never written takes no memory
+            filled, self._numbers = self._numbers[:start], np.empty(4 * self._count)
+            self._numbers[:start] = filled
+        self._numbers[start : self._count] = piece  # NumPy copies without the GIL, so the parsers carry on
 
     def take(self) -> np.ndarray:
-        pieces = [np.frombuffer(self._numbers)] * bool(self._numbers) + self._others
-        self._numbers, self._others = bytearray(), []
+        self._numbers.resize(self._count, refcheck=False)
+        pieces = [self._numbers] * bool(self._count) + self._others
+        self._numbers, self._count, self._others = np.empty(0), 0, []
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 

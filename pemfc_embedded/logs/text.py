@@ -26,7 +26,7 @@ from pemfc_embedded.typed_text import encoding_of
 
 HEAD_BYTES = 4 * MAX_LINE_BYTES
 MIN_HEAD_ROWS = 300
-BLOCK_BYTES = 2 * 2**20
+BLOCK_BYTES = 4 * 2**20
 TAIL_BYTES = 8192
 """Footers and cut lines are at the end, so this much is always read row by row."""
 MAX_THREADS = 8
@@ -154,7 +154,7 @@ class _Reader:
         with ThreadPoolExecutor(threads) as pool:
             for block, is_tail in self._blocks():
                 pending.append(pool.submit(self._parse, block, indices, is_tail))
-                if len(pending) > threads:
+                if len(pending) > 2 * threads:
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
 
