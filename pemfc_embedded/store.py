@@ -1,4 +1,4 @@
-"""The model file: a ZIP of manifest.json and .npy arrays, with no pickle."""
+"""Save and load models. Nothing is pickled: arrays go in .npy members, the rest in a JSON manifest."""
 
 import dataclasses
 import functools

@@ -19,7 +19,7 @@ from pemfc_embedded.store import content_id, save
 def export_c(
     model: Model, folder: PathLike, *, name: str | None = None, frozen: bool = False, observer: bool = False
 ) -> Exported:
-    """Write C that needs nothing else, once it has given the bindings' bits on this machine.
+    """Write C that needs nothing else, once it has given Python's bits on this machine.
 
     `frozen` stops online learning, like `adapt=False`. `observer` adds the health observer.
     """
@@ -30,7 +30,7 @@ def export_c(
         files[f"verify/{family.name}.pemfc"] = (draft / "model.pemfc").read_bytes()
         if missing := HOST.missing_tools():
             check = (
-                f"NOT compiled or compared with the bindings, as {missing[0]} was not found. "
+                f"NOT compiled or compared with Python, as {missing[0]} was not found. "
                 f"{HOST.install} Then run `pemfc verify` on the folder."
             )
         else:

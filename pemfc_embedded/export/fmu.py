@@ -74,7 +74,7 @@ def export_fmu(model: Model, path: PathLike, *, name: str | None = None, frozen:
             entry = zipfile.ZipInfo(member)
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    check = f"FMPy validates it, and {CHECKED_STEPS} steps give the bindings' bits."
+    check = f"FMPy validates it, and {CHECKED_STEPS} steps give Python's bits."
     return Exported(Path(path), "fmu", name, model_id, True, check, tuple(files))
 
 
@@ -105,7 +105,7 @@ def _check(family: EstimatorFamily, folder: Path) -> None:
             unit.doStep(index * period_s, period_s)
             if (*unit.getInteger([len(row) + 1]), *unit.getReal([len(row)])) != step(row):
                 raise PemfcError(
-                    f"Nothing was written: the FMU differs from the bindings at step {index}. "
+                    f"Nothing was written: the FMU differs from Python at step {index}. "
                     "Name another compiler in CC."
                 )
     finally:

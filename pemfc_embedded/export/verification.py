@@ -112,11 +112,11 @@ def compare(
 
     calls, values = sum(map(len, expected)), replay.words.size
     if mismatches:
-        finding = f"{mismatches:,} of {values:,} values differ from the bindings, by up to {largest:.3g}"
+        finding = f"{mismatches:,} of {values:,} values differ from Python, by up to {largest:.3g}"
     elif fma:
-        finding = f"{calls:,} calls with fused multiply-add are within {largest:.3g} of the bindings"
+        finding = f"{calls:,} calls with fused multiply-add are within {largest:.3g} of Python"
     else:
-        finding = f"{calls:,} calls give the bindings' bits"
+        finding = f"{calls:,} calls give Python's bits"
     summary = f"On {target} the self-test passes, {'but' if mismatches else 'and'} {finding}."
     return Verification(*heading, not mismatches, summary, 0, calls, values, mismatches, largest)
 

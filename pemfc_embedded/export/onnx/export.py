@@ -32,7 +32,7 @@ def export_onnx(model: Model, path: PathLike, *, name: str | None = None) -> Exp
     )
     calls = len(next(iter(results.values())))
     check = (
-        f"Over {calls:,} calls onnxruntime differs from the bindings by at most {largest:.2g} "
+        f"Over {calls:,} calls onnxruntime differs from Python by at most {largest:.2g} "
         f"(the limit is {case.tolerance:.2g})."
     )
     if not largest <= case.tolerance:
