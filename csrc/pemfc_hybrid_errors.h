@@ -7,8 +7,6 @@
 #define ERRORS_SHORT_RATE 0.25f
 #define ERRORS_LONG_RATE 0.05f
 #define ERRORS_LONG_SAMPLES 20.0f
-/* The learner sees each value less this share of its long mean, since errors are strongly autocorrelated. */
-#define ERRORS_WHITENING 0.97f
 #define ERRORS_MISFIT_RATE 0.002f
 
 /* mean[n] += rate * (x[n] - mean[n]), for a multiple of 16. */
@@ -51,10 +49,12 @@ static inline void errors_observe(const pemfc_hybrid_model *m, const hybrid_layo
         trial_check(m, at, state, regressor, residuals);
     }
     if (may_learn && is_rested && (rank > 0u) && (recent[HYBRID_MEASURED] > 0.0f)) {
+        /* The learner sees changes only. Offsets and slow drift, which it would blame on the load, are the
+         * feedback's to remove. */
         pemfc_copy(regressor, directions, rank);
-        pemfc_axpy(regressor, -ERRORS_WHITENING, long_means, rank);
+        pemfc_axpy(regressor, -1.0f, long_means, rank);
         pemfc_learner_update(&m->learner, state, &regressor[rank], regressor,
-                             residuals[HYBRID_FROZEN] - (ERRORS_WHITENING * frozen[HYBRID_LONG]));
+                             residuals[HYBRID_FROZEN] - frozen[HYBRID_LONG]);
     }
 
     for (uint32_t i = 0u; i < HYBRID_ADAPTED; i++) {

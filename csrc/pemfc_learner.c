@@ -9,6 +9,7 @@
 #define LEARNER_NOISE_RATE 0.02f
 #define LEARNER_NOISE_FLOOR 0.3f /* of the starting variance */
 #define LEARNER_NOISE_JUMP 9.0f
+#define LEARNER_LEAST_EXCITATION 1.0e-6f /* of the starting variance */
 
 PEMFC_API void pemfc_learner_init(const pemfc_learner_model *m, float *state) {
     const uint32_t n = m->rank;
@@ -79,8 +80,8 @@ static void learner_tighten(float *covariance, const float *root, size_t n, floa
     }
 }
 
-PEMFC_API void pemfc_learner_update(const pemfc_learner_model *m, float *state, float *scratch,
-                                    const float *regressor, float target) {
+static inline void learner_filter(const pemfc_learner_model *m, float *state, float *scratch,
+                                  const float *regressor, float target) {
     const uint32_t n = m->rank;
     float *covariance = &state[n];
     const float noise = covariance[n * n];
@@ -105,6 +106,15 @@ PEMFC_API void pemfc_learner_update(const pemfc_learner_model *m, float *state, 
     seen = noise * pemfc_min(squared / expected, LEARNER_NOISE_JUMP);
     covariance[n * n] =
         pemfc_max(noise + (LEARNER_NOISE_RATE * (seen - noise)), LEARNER_NOISE_FLOOR * m->noise[0]);
+}
+
+PEMFC_API void pemfc_learner_update(const pemfc_learner_model *m, float *state, float *scratch,
+                                    const float *regressor, float target) {
+    /* At constant load there is nothing to learn, and the covariance would decay into slow denormal numbers.
+     */
+    if (pemfc_dot(regressor, regressor, m->rank) > (LEARNER_LEAST_EXCITATION * m->noise[0])) {
+        learner_filter(m, state, scratch, regressor, target);
+    }
 }
 
 #endif

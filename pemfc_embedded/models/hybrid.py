@@ -11,7 +11,7 @@ from pemfc_embedded.models.grbf import Grbf
 from pemfc_embedded.models.physics import OnPhysics
 
 # Constants of the C core that training and the ONNX graph must share. Tests compare both with it.
-SHORT_RATE, LONG_RATE, WHITENING = 0.25, 0.05, 0.97
+SHORT_RATE, LONG_RATE = 0.25, 0.05
 WARM_SAMPLES, PATIENCE_SAMPLES, BLOCK_SAMPLES = 8, 12, 8
 REST_PER_SAMPLE, LONGEST_REST = 2, 20
 

@@ -63,6 +63,15 @@ def test_a_slow_fade_is_followed_and_calls_for_a_refit(hybrid, long_run, forecas
     )
 
 
+def test_a_fade_in_a_noise_free_log_is_not_blamed_on_the_load(data_folder, arrays, forecast_mv):
+    folder = data_folder / "operating-points"
+    model = pe.fit(folder / "train.csv", folder / "stack.toml")
+    U, V = arrays(model, pe.read_log(folder / "test.csv", folder / "stack.toml"))
+    V *= np.linspace(1, 0.9, len(V), dtype=np.float32)
+    adapted, frozen = (forecast_mv(pe.Estimator(model, adapt), U, V)[0] for adapt in (True, False))
+    assert adapted < frozen
+
+
 @pytest.mark.parametrize("memory", [0.0, 0.9, 0.99])
 def test_with_only_noise_to_learn_the_frozen_model_is_matched(memory, hybrid, long_run, forecast_mv):
     U = long_run[0][:10_000]

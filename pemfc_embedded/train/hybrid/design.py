@@ -26,8 +26,6 @@ VOLTAGE_TERMS = PHYSICS_SOURCES[:4]
 TERM_CLAMP_V = 0.3
 SCALE_SPREAD = 1.7
 """Neurons' input weights differ by up to this factor either way, so that no one scale must be right."""
-DRIFTING = ("constant", "log_current", "current")
-"""The signals along which a stack ages."""
 
 
 class Group(NamedTuple):
@@ -60,8 +58,9 @@ class Grouped(NamedTuple):
     groups: list[Group]
     group_of: NDArray[np.intp]
     """For each feature, its place in `groups`."""
-    drifting: list[int]
-    """The places of the DRIFTING signals among the features."""
+    constant: int
+    load: list[int]
+    """Places among the features: the constant; log-current and current, along which a stack ages."""
 
 
 class Scales:
@@ -142,8 +141,8 @@ def build_features(design: Design, scales: Scales) -> Grouped:
     labels = [Group(f"{r.role} reservoir") for r in design.reservoirs for _ in range(r.neurons)]
     labels += [*signal_groups, *(item[0] for item in (*filters, *products))]
     groups = list(dict.fromkeys(labels))
-    drifting = [features.n_neurons + signal for signal in (0, log_current, current)]
-    return Grouped(features, groups, np.array([groups.index(label) for label in labels]), drifting)
+    group_of, first = np.array([groups.index(label) for label in labels]), features.n_neurons
+    return Grouped(features, groups, group_of, first, [first + log_current, first + current])
 
 
 @lru_cache(maxsize=64)

@@ -39,13 +39,9 @@ def fit_hybrid(
     conditions = _conditions(sample, pinned)
     size = _largest_size(config, physics, scales, conditions)
     design = _design(size, conditions, pinned, seed)
-    design = replace(
-        design, conditions=Search(sample, scales, pinned).ranked_conditions(design)[: size.conditions]
-    )
-    n_rows, sample = (
-        len(sample.positions),
-        without_spikes(sample, build_features(design, scales), pinned.horizon),
-    )
+    ranked = Search(sample, scales, pinned).ranked_conditions(design)
+    design, n_rows = replace(design, conditions=ranked[: size.conditions]), len(sample.positions)
+    sample = without_spikes(sample, build_features(design, scales), pinned.horizon)
     design = with_fewer_products(*Search(sample, scales, pinned).improve(design, progress), size.products)
 
     grouped = build_features(design, scales)

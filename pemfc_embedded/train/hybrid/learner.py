@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pemfc_embedded.models.base import Float32, Float64
-from pemfc_embedded.models.hybrid import LONG_RATE, WHITENING, Learner
+from pemfc_embedded.models.hybrid import LONG_RATE, Learner
 from pemfc_embedded.train.hybrid.design import Grouped
 from pemfc_embedded.train.hybrid.readout import INDEPENDENT_ROWS, PRIOR_SHARE, Whitening, fitted_rows
 from pemfc_embedded.train.hybrid.sample import Sample, Stretch
@@ -14,13 +14,13 @@ TRAINING_TRUST = 0.02
 """The share of the training rows that counts against what the stack shows later."""
 SECOND_CHANCE = 0.05
 """The share of its first prior that a group keeps for learning, even if training found no use for it."""
-DRIFT_SHARES = np.array([0.1, 0.05, 0.05])
-"""Of the residual's deviation: how far the offset and the two load slopes may drift regardless."""
+DRIFT_SHARE = 0.05
+"""Of the residual's deviation: how far the slopes on the load may drift regardless."""
 NOISE_MARGIN = 10.0
 SHUFFLED_PIECES, SHUFFLED_PIECE_ROWS = 60, 50
 TIED_TO_THE_LOAD = ("current", "air_flow", "air_stoichiometry")
 
-_AS_THE_LEARNER = Whitening(LONG_RATE, WHITENING)
+_AS_THE_LEARNER = Whitening(LONG_RATE, 1.0)
 
 
 def design_learner(
@@ -42,7 +42,7 @@ def design_learner(
     prior = prior_variances + SECOND_CHANCE * PRIOR_SHARE * variance / group_sizes
     evidence = TRAINING_TRUST * min(len(white), 2 * INDEPENDENT_ROWS) / noise * seen
     factor = np.linalg.cholesky(evidence + np.diag(1 / prior))
-    drifts = np.eye(len(prior))[:, grouped.drifting] * DRIFT_SHARES * np.sqrt(variance)
+    drifts = np.eye(len(prior))[:, grouped.load] * DRIFT_SHARE * np.sqrt(variance)
     root = np.hstack([solve_triangular(factor, np.eye(len(prior)), lower=True).T, drifts])
 
     expected = (seen + _unseen_moments(sample, grouped)) / 2

@@ -136,7 +136,7 @@ def centre(
     stacked = np.vstack([fold_weights, weights])
     residuals = _residuals(table, stacked)
     offsets = np.array([residuals[sample.folds != fold, fold].mean() for fold in range(FOLDS + 1)])
-    stacked[:, grouped.drifting[0]] += offsets
+    stacked[:, grouped.constant] += offsets
     held_out = held_out_residuals(sample, table, stacked[:-1])
     return stacked[-1], stacked[:-1], float(np.sqrt(np.mean(held_out**2)))
 
