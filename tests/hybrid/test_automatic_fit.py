@@ -136,7 +136,7 @@ def test_the_evidence_shrinks_a_useless_group_and_finds_the_noise():
 
 
 @pytest.mark.parametrize(
-    ("case", "peer_mv"), [("drive-cycle", 2.25), ("operating-points", 0.77), ("race-lap", 3.93)]
+    ("case", "peer_mv"), [("drive-cycle", 2.25), ("operating-points", 0.77), ("race-lap", 2.93)]
 )
 def test_the_reference_logs_beat_a_tuned_peer(case, peer_mv, data_folder, arrays, forecast_mv):
     config = data_folder / case / "stack.toml"
